@@ -1,0 +1,96 @@
+"""The `enhdb` command."""
+
+import difflib
+import errno
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import duckdb
+
+from enhdb import options, verbs
+from enhdb.cli.arguments import parse
+from enhdb.cli.help import command_help, overview
+from enhdb.errors import UserError, choose
+from enhdb.store.query import explained_errors
+from enhdb.store.render import TEXT_FORMATS, display, json_text, rows_of, write_rows
+from enhdb.version import VERSION
+
+HELP_FLAGS = ("--help", "-h")
+
+
+def run() -> None:
+    # A batch system stops a job with SIGTERM; as an exception, it lets the draft be cleared away.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    sys.exit(main(sys.argv[1:]))
+
+
+def main(words: Sequence[str]) -> int:
+    try:
+        _dispatch(list(words))
+        sys.stdout.flush()
+    except UserError as error:
+        return _fail(str(error))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        return _fail(f"{error}" + ("; free some disk space and run it again. Earlier data is whole" if full else ""))
+    except (MemoryError, duckdb.OutOfMemoryException):
+        return _fail("out of memory; lower --workers, or ask for more memory. Earlier data is whole")
+    except duckdb.IOException as error:
+        return _fail(f"{error}\nIf another command changed the store meanwhile, run this again; else run `enhdb verify`")
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"enhdb: {message}", file=sys.stderr)
+    return 1
+
+
+def _dispatch(words: list[str]) -> None:
+    if words[:1] == ["help"]:
+        words = [*words[1:], "--help"]
+    command = next((name for name in verbs.VERBS if words[: name.count(" ") + 1] == name.split()), None)
+    if command is None:
+        print(_without_command(words))
+        return
+    verb, rest = verbs.load(command), words[command.count(" ") + 1 :]
+    if set(rest) & set(HELP_FLAGS):
+        print(command_help(command))
+        return
+    positional, named = parse(verb, rest)
+    format = "json" if named.pop("json", "false").lower() != "false" else "table"
+    if command == "sql":
+        format = choose(named.pop("format", format), TEXT_FORMATS, "--format")
+    values, keywords = options.bind(verb, positional, named)
+    _print(verb(*values, **keywords), format)
+
+
+def _without_command(words: list[str]) -> str:
+    if words == ["--version"]:
+        return f"enhdb {VERSION}"
+    group = [word for word in words if word not in HELP_FLAGS][:2]
+    if text := overview(" ".join(group)):
+        return text
+    close = difflib.get_close_matches(" ".join(group), verbs.VERBS, 1) or difflib.get_close_matches(group[0], verbs.VERBS, 1)
+    choices = overview(group[0]) or (f"Did you mean `enhdb {close[0]}`?" if close else "`enhdb --help` lists the commands.")
+    raise UserError(f"{' '.join(group)!r} is not a command. {choices}")
+
+
+def _print(result: Any, format: str) -> None:
+    if isinstance(result, duckdb.DuckDBPyRelation):
+        with explained_errors():
+            write_rows(sys.stdout, result.columns, rows_of(result), format)
+    elif not isinstance(result, dict):
+        write_rows(sys.stdout, result.columns, result.iter_rows(), format)
+    elif format == "json":
+        print(json_text(result))
+    else:
+        width = max(map(len, result))
+        print("\n".join(f"{name:{width}}  {display(value)}" for name, value in result.items() if display(value)))

@@ -1,0 +1,1 @@
+"""A simulated experiment, and the commands run on it."""

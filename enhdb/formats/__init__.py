@@ -1,0 +1,1 @@
+"""Readers. Each yields Arrow-backed batches, 0-based and half-open, and knows nothing of the store."""

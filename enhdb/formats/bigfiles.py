@@ -1,0 +1,81 @@
+"""bigWig and bigBed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyBigWig
+
+from enhdb.errors import UserError
+from enhdb.formats.rows import Source
+from enhdb.formats.text import Chunk
+
+PIECE_BP = 1 << 17  # the values of one piece stay in the processor's cache
+INTERVAL_PIECE_BP = 5_000_000
+
+
+def damaged(path: Path, problem: str = "cannot be read to its end") -> UserError:
+    return UserError(f"{path} {problem}: it is cut off or damaged. Copy or download it again")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    try:
+        file = pyBigWig.open(str(path.absolute()))  # absolute, so that no name is taken for a URL
+        try:
+            yield file
+        finally:
+            file.close()
+    except RuntimeError:
+        raise damaged(path) from None
+
+
+def header_sizes(path: Path) -> dict[str, int]:
+    with opened(path) as file:
+        return file.chroms()
+
+
+def base_values(path: Path, multiple_of: int) -> Iterator[tuple[str, int, np.ndarray]]:
+    """A bigWig's exact value at each base, NaN where it has none, in pieces that start at multiples of a number."""
+    step = max(1, PIECE_BP // multiple_of) * multiple_of
+    with opened(path) as file:
+        for chrom, length in file.chroms().items():
+            for start in range(0, length, step):
+                yield chrom, start, file.values(chrom, start, min(start + step, length), numpy=True)
+
+
+def require_all_bases(path: Path, bases_read: int) -> None:
+    """Some bigWigs read as empty without an error; the header knows better."""
+    with opened(path) as file:
+        stated = file.header()["nBasesCovered"]
+    if bases_read < stated * 0.99:
+        raise damaged(path, f"states {stated:,} bases with data, of which {bases_read:,} could be read")
+
+
+def bigwig_intervals(path: Path) -> Source:
+    def batches() -> Iterator[pl.DataFrame]:
+        bases = 0
+        with opened(path) as file:
+            for chrom, length in file.chroms().items():
+                for start in range(0, length, INTERVAL_PIECE_BP):
+                    rows = np.array(file.intervals(chrom, start, min(start + INTERVAL_PIECE_BP, length)) or ()).reshape(-1, 3)
+                    rows = rows[rows[:, 0] >= start]
+                    bases += int(np.sum(rows[:, 1] - rows[:, 0]))
+                    if len(rows):
+                        frame = pl.DataFrame(rows, {"start": pl.Int64, "end": pl.Int64, "value": pl.Float64}, orient="row")
+                        yield frame.with_columns(chrom=pl.lit(chrom), line=pl.lit(None, pl.Int64))
+        require_all_bases(path, bases)
+
+    return Source(path, "bigWig", batches(), header_sizes(path))
+
+
+def bigbed_as_text(path: Path) -> Iterator[Chunk]:
+    line = 1
+    with opened(path) as file:
+        for chrom, length in file.chroms().items():
+            if entries := file.entries(chrom, 0, length):
+                yield line, "".join(f"{chrom}\t{start}\t{end}\t{rest}\n" for start, end, rest in entries)
+                line += len(entries)

@@ -1,0 +1,108 @@
+"""Chromosome sizes, aliases and sequence."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import py2bit
+
+from enhdb.errors import UserError, at_line
+from enhdb.formats.bigfiles import damaged, header_sizes
+from enhdb.formats.reads import alignment_sizes
+from enhdb.formats.rows import LARGEST_COORDINATE
+from enhdb.formats.table import Table, is_number
+from enhdb.formats.text import binary_format, chunks, lines
+
+MOST_CONTIGS = 1_000_000
+IUPAC_LETTERS = b"ACGTNRYKMSWBDHVUacgtnrykmswbdhvu-*"
+
+
+def read_sizes(path: Path) -> dict[str, int]:
+    """From chrom.sizes, .fai, FASTA, 2bit, or the header of a BAM, CRAM, bigWig or bigBed."""
+    sizes: dict[str, int] = {}
+    for line, chrom, length in _sizes(path):
+        if chrom in sizes:
+            raise at_line(path, line, f"{chrom} is listed twice; keep one")
+        if not 0 < length <= LARGEST_COORDINATE:
+            raise at_line(path, line, f"{chrom} has length {length:,}; the limits are 1 and {LARGEST_COORDINATE:,}")
+        sizes[chrom] = length
+        if len(sizes) > MOST_CONTIGS:
+            raise UserError(f"{path} is over the limit of {MOST_CONTIGS:,} contigs; leave out the shortest")
+    if not sizes:
+        raise UserError(f"{path} names no chromosomes")
+    return sizes
+
+
+def _sizes(path: Path) -> Iterable[tuple[int | None, str, int]]:
+    kind = binary_format(path)
+    if kind == "2bit":
+        with _two_bit(path) as file:
+            return [(None, *item) for item in file.chroms().items()]
+    if kind:
+        return [(None, *item) for item in (header_sizes if kind.startswith("big") else alignment_sizes)(path).items()]
+    if _is_fasta(path):
+        return ((None, chrom, len(letters)) for chrom, letters in read_sequences(path))
+    table = Table(path)
+    if table.width in (3, 4) and table.every(2, is_number):
+        raise at_line(path, table.first_line, "this looks like a BED file; give two columns, each chromosome's name and length")
+    return (
+        row
+        for rows in table.batches()
+        for row in rows.batch(chrom=rows.text(0, "chromosome"), length=rows.integer(1, "length")).iter_rows()
+    )
+
+
+def holds_sequence(path: Path) -> bool:
+    kind = binary_format(path)
+    return kind == "2bit" or (kind is None and _is_fasta(path))
+
+
+def _is_fasta(path: Path) -> bool:
+    return any(text.lstrip().startswith(">") for _, text in islice(chunks(path, whole_lines=False), 1))
+
+
+@contextmanager
+def _two_bit(path: Path) -> Iterator[Any]:
+    try:
+        with py2bit.open(str(path)) as file:
+            yield file
+    except RuntimeError:
+        raise damaged(path) from None
+
+
+def read_sequences(path: Path) -> Iterator[tuple[str, bytes]]:
+    """Each chromosome's letters, from FASTA or 2bit."""
+    if not holds_sequence(path):
+        raise UserError(f"{path} is neither FASTA, which starts with '>', nor 2bit")
+    if binary_format(path) == "2bit":
+        with _two_bit(path) as file:
+            if path.stat().st_size < sum(file.chroms().values()) // 4:
+                raise damaged(path)
+            for chrom in file.chroms():
+                yield chrom, file.sequence(chrom).encode()
+        return
+    name, parts = "", []
+    for line, text in chunks(path, whole_lines=False):
+        for index, record in enumerate(text.split(">")):
+            if index:
+                if name:
+                    yield name, b"".join(parts)
+                header, _, record = record.partition("\n")
+                if not header.split():
+                    raise at_line(path, line, "the sequence has no name after '>'")
+                name, parts, line = header.split()[0], [], line + 1
+            parts.append(letters := record.encode().translate(None, b"\n \t"))
+            if strange := letters.translate(None, IUPAC_LETTERS).decode()[:1]:
+                raise at_line(path, line + record.count("\n", 0, record.index(strange)), f"{strange!r} is not a base; is this DNA?")
+            line += record.count("\n")
+    yield name, b"".join(parts)
+
+
+def read_aliases(path: Path) -> list[list[str]]:
+    """For each row of a UCSC chromAlias file, the names of one chromosome."""
+    rows = [line.split() for _, line in lines(path) if not line.startswith("#")]
+    sources = {"ucsc", "assembly", "ensembl", "genbank", "refseq", "ncbi", "custom"}
+    # The database table ends each row with the alias's sources.
+    return [[name for name in row if not set(name.lower().split(",")) <= sources] for row in rows]

@@ -1,0 +1,200 @@
+"""BED and its relatives: narrowPeak, broadPeak, gappedPeak, MACS xls, bigBed, UCSC tables, VCF and SNP lists."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from enhdb.errors import at_line, choose
+from enhdb.formats import bigfiles
+from enhdb.formats.rows import MISSING, Rows, Source
+from enhdb.formats.table import Table, is_number
+from enhdb.formats.text import binary_format
+
+CHROM_NAMES = ("chrom", "chr", "chromosome", "seqnames", "seqname", "contig", "genoname", "chrname")
+START_NAMES = ("chromstart", "start", "txstart", "genostart", "begin", "startposition", "from")
+END_NAMES = ("chromend", "end", "txend", "genoend", "stop", "endposition", "to")
+STATUS_NAMES = ("status", "curationstatus", "label", "activity", "values", "class", "result")
+STATUSES = {
+    **dict.fromkeys(("positive", "pos", "active", "activating", "true", "yes", "1"), "positive"),
+    **dict.fromkeys(("negative", "neg", "inactive", "neutral", "false", "no", "0"), "negative"),
+}
+VISTA_POSITIVE_COLOUR = "34,96,242"
+# The columns after BED6 that hold the signal, p, q and the summit's offset.
+PEAK_COLUMNS = {"narrowPeak": (6, 7, 8, 9), "broadPeak": (6, 7, 8), "gappedPeak": (12, 13, 14), "bed": ()}
+
+
+@dataclass
+class Layout:
+    """Which column holds what."""
+
+    format: str
+    chrom: int
+    start: int
+    end: int
+    one_based: bool = False
+    name: int | None = None
+    score: int | None = None
+    strand: int | None = None
+    signal_value: int | None = None
+    p_value: int | None = None
+    q_value: int | None = None
+    summit_offset: int | None = None
+    summit: int | None = None
+    thick: int | None = None
+    colour: int | None = None
+    status: int | None = None
+    tissues: int | None = None
+
+
+def open_table(path: Path) -> tuple[Table, dict[str, int]]:
+    """A text or bigBed file as a table, with the chromosome sizes if it states them."""
+    if binary_format(path) == "bigbed":
+        return Table(path, bigfiles.bigbed_as_text, ("\t",)), bigfiles.header_sizes(path)
+    return Table(path), {}
+
+
+def stated_assembly(table: Table) -> str | None:
+    found = re.search(r"""(?im)^track\b.*\bdb=["']?(\w+)""", "\n".join(table.preamble))
+    return found[1] if found else None
+
+
+def read_intervals(table: Table, sizes: dict[str, int], format: str | None = None, one_based: bool = False) -> Source:
+    """Batches of chrom, start, end, name, score, strand, summit, the peak statistics, status and tissues."""
+    layout = _named_layout(table) or _positional_layout(table, format and choose(format, PEAK_COLUMNS, "--format"))
+    layout.one_based |= one_based
+    if layout.status is None:
+        words = (column for column in range(3, table.width) if table.every(column, _is_status_word))
+        layout.status = next(words, None)
+    batches = (_intervals(rows, layout) for rows in table.batches())
+    return Source(table.path, "bigBed" if sizes else layout.format, batches, sizes, stated_assembly(table))
+
+
+def is_strand(field: str) -> bool:
+    return field in ("+", "-", ".")
+
+
+def _is_status_word(field: str) -> bool:
+    return field.lower() in STATUSES and not field.isdigit()
+
+
+def _named_layout(table: Table) -> Layout | None:
+    chrom, start, end = (table.column(*names) for names in (CHROM_NAMES, START_NAMES, END_NAMES))
+    position = table.column("pos", "position")
+    if chrom is not None and end is None and position is not None:
+        name = table.column("id", "name", "rsid", "snp")
+        return Layout("positions", chrom, position, position, one_based=True, name=name)
+    if chrom is None or start is None or end is None:
+        return None
+    length = table.column("length", "width")
+    # MACS and R count both ends, which their length column gives away. HOMER is known by its first column.
+    closed = "peakid" in table.header or (
+        length is not None
+        and all(
+            all(is_number(row[c]) and "," not in row[c] for c in (start, end, length))
+            and float(row[length]) == float(row[end]) - float(row[start]) + 1
+            for row in table.sample[:3]
+            if length < len(row)
+        )
+    )
+    macs = "pileup" in table.header
+    # A summit column may be MACS's absolute one, narrowPeak's offset, or either: see _summits.
+    return Layout(
+        "MACS xls" if macs else "table",
+        chrom,
+        start,
+        end,
+        one_based=closed or macs,
+        name=table.column("name", "name2", "genename", "gene", "symbol", "id", "peakid", "regionid"),
+        score=table.column("score", "peakscore", "pileup", "value"),
+        strand=table.column("strand"),
+        signal_value=table.column("signalvalue", "foldenrichment"),
+        p_value=table.column("log10pvalue", "pvalue"),
+        q_value=table.column("log10qvalue", "qvalue"),
+        summit_offset=table.column("peak") if table.every(table.column("peak") or 0, is_number) else None,
+        summit=table.column("abssummit", "summit"),
+        thick=table.column("thickstart"),
+        colour=table.column("itemrgb", "reserved"),
+        status=table.column(*STATUS_NAMES),
+        tissues=table.column("tissues", "tissue"),
+    )
+
+
+def _positional_layout(table: Table, format: str | None) -> Layout:
+    if table.width == 2 or (table.width == 3 and table.every(2, lambda field: re.match(r"(?i)rs\d|[ACGT]$", field))):
+        return Layout("positions", 0, 1, 1, one_based=True, name=2)
+    # A UCSC dump starts with an integer; so may an Ensembl BED, but there a number follows.
+    first = int(table.every(0, str.isdigit) and not table.every(1, is_number) and table.every(3, is_number))
+    if not (table.every(first + 1, is_number) or table.every(first + 2, is_number)):
+        message = f"expected chromosome, start and end, and found {' '.join(table.sample[0][:3])[:80]!r}"
+        raise at_line(table.path, table.first_line, f"{message}; put those three first, or name them in a header")
+    width = table.width - first
+    layout = Layout("UCSC table" if first else "bed", first, first + 1, first + 2, name=first + 3)
+    if table.every(first + 4, lambda field: is_number(field) or field.lower() in MISSING):
+        layout.score = first + 4
+    if table.every(first + 5, is_strand):
+        layout.strand = first + 5
+        thick = width > 7 and all(_has_thick_part(row[first:]) for row in table.sample)
+        layout.thick = first + 6 if thick else None
+        layout.colour = first + 8 if thick and width > 8 else None
+        statistics = all(table.every(first + column, _is_statistic) for column in (6, 7, 8))
+        by_width = {15: "gappedPeak"} if thick else {9: "broadPeak", 10: "narrowPeak"} if statistics else {}
+        format = format or by_width.get(width)
+    if format:
+        fields = ("signal_value", "p_value", "q_value", "summit_offset")
+        vars(layout).update(zip(fields, (first + column for column in PEAK_COLUMNS[format]), strict=False))
+        layout.format = format
+    return layout
+
+
+def _is_statistic(field: str) -> bool:
+    return is_number(field) or field.lower() in (*MISSING, "inf")
+
+
+def _has_thick_part(row: list[str]) -> bool:
+    if not all(row[column].isdigit() for column in (1, 2, 6, 7)):
+        return False
+    start, end, thick_start, thick_end = (int(row[column][:18]) for column in (1, 2, 6, 7))
+    return (thick_start == thick_end == 0 and len(row) != 10) or start <= thick_start <= thick_end <= end
+
+
+def _intervals(rows: Rows, layout: Layout) -> pl.DataFrame:
+    span = rows.span(layout.chrom, layout.start, layout.end, one_based=layout.one_based)
+    status = rows.label(layout.status).str.to_lowercase().replace(STATUSES)
+    statistics = {
+        field: rows.number(getattr(layout, field), field.replace("_", " ")).replace(-1, None)
+        for field in ("signal_value", "p_value", "q_value")
+    }
+    return rows.batch(
+        **span,
+        name=rows.label(layout.name),
+        score=rows.number(layout.score, "score"),
+        strand=rows.strand(layout.strand),
+        summit=_summits(rows, layout, span["start"], span["end"]),
+        status=status,
+        tissues=rows.label(layout.tissues),
+        vista_coloured=rows.text(layout.colour) == VISTA_POSITIVE_COLOUR,
+        **statistics,
+    )
+
+
+def _summits(rows: Rows, layout: Layout, start: pl.Series, end: pl.Series) -> pl.Series:
+    """The stated summit, or else the midpoint."""
+    middle = (start + end) // 2
+    if layout.summit_offset is not None:
+        stated = rows.integer(layout.summit_offset, "summit offset", -1)
+        summit = start + stated.replace(-1, None)
+    elif layout.summit is not None:
+        stated = rows.integer(layout.summit, "summit", -1)
+        summit = stated.replace(-1, None) - int(layout.one_based)
+        if not summit.is_between(start, end, closed="left").all() and (summit < end - start).all():
+            summit += start  # MACS 1 and hand-made tables give an offset
+    elif layout.thick is not None:
+        thick_start, thick_end = (rows.integer(layout.thick + i, "thick start or end") for i in (0, 1))
+        return thick_start.zip_with((thick_end - thick_start == 1) & thick_start.is_between(start, end, closed="left"), middle)
+    else:
+        return middle
+    outside = (summit < start) | (summit > end)
+    rows.refuse(outside, "the summit {} lies outside its peak; correct the row, or give --format bed", stated)
+    return pl.select(pl.min_horizontal(summit.fill_null(middle), end - 1)).to_series()

@@ -1,0 +1,132 @@
+"""Aligned reads as fragments: BAM, CRAM, tagAlign, BED and BEDPE."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from enhdb.errors import UserError, at_line, require_range
+from enhdb.formats.rows import Rows, Source
+from enhdb.formats.table import Table, is_number
+
+PAIRED, PROPER, UNMAPPED, REVERSE, SECOND_MATE = 0x1, 0x2, 0x4, 0x10, 0x80
+UNWANTED_FLAGS = 3844  # unmapped, secondary, failed QC, duplicate, supplementary
+LONGEST_FRAGMENT = 2000
+READS_AT_ONCE = 200_000
+
+
+@dataclass(frozen=True)
+class ReadRules:
+    fragment_length: int = 200
+    min_mapq: int = 10
+    exclude_flags: int = UNWANTED_FLAGS
+    reference: Path | None = None
+
+    def __post_init__(self) -> None:
+        require_range(self.fragment_length, "--fragment-length", 0, LONGEST_FRAGMENT)
+        require_range(self.min_mapq, "--min-mapq", 0, 255)
+        require_range(self.exclude_flags, "--exclude-flags", 0, 4095)
+
+    def parameters(self) -> dict[str, Any]:
+        return {"fragment_length": self.fragment_length, "min_mapq": self.min_mapq, "exclude_flags": self.exclude_flags}
+
+
+@contextmanager
+def _alignments(path: Path, reference: Path | None = None) -> Iterator[Any]:
+    import pysam
+
+    # With this unset, htslib would look for a CRAM's reference on the network.
+    os.environ.setdefault("REF_PATH", os.devnull)
+    pysam.set_verbosity(0)
+    try:
+        fasta = str(reference.absolute()) if reference else None
+        with pysam.AlignmentFile(str(path.absolute()), threads=2, reference_filename=fasta) as file:
+            yield file
+    except (OSError, ValueError) as error:
+        hint = "give its FASTA as --reference, or " if path.suffix.lower() == ".cram" else ""
+        raise UserError(f"{path} cannot be read ({error}); {hint}copy it again if it is cut off or damaged") from None
+
+
+def alignment_sizes(path: Path) -> dict[str, int]:
+    with _alignments(path) as file:
+        return dict(zip(file.references, file.lengths, strict=True))
+
+
+def read_alignments(path: Path, kind: str, rules: ReadRules) -> Source:
+    """Batches of fragments. A proper pair counts once, over its whole length; a single read is extended."""
+    sizes = alignment_sizes(path)
+    names = pl.Series(list(sizes))
+
+    def batches() -> Iterator[pl.DataFrame]:
+        unwanted, least_quality = rules.exclude_flags | UNMAPPED | SECOND_MATE, rules.min_mapq
+        with _alignments(path, rules.reference) as file:
+            fields = (
+                (flag, read.reference_id, read.reference_start, read.reference_end or 0, read.template_length)
+                for read in file
+                if not (flag := read.flag) & unwanted and read.mapping_quality >= least_quality
+            )
+            while len(reads := np.fromiter(islice(fields, READS_AT_ONCE), np.dtype((np.int64, 5)))):
+                flag, chrom, start, end, template = reads.T
+                paired = (flag & (PAIRED | PROPER) == PAIRED | PROPER) & (template != 0) & (abs(template) <= LONGEST_FRAGMENT)
+                frame = pl.DataFrame({"chrom": names.gather(chrom), "start": start, "end": end, "line": None})
+                yield _extended(frame, flag & REVERSE > 0, np.where(paired, abs(template), rules.fragment_length))
+
+    return Source(path, kind.upper(), batches(), sizes)
+
+
+def named_as_reads(path: Path) -> bool:
+    return bool({".bedpe", ".tagalign"} & {suffix.lower() for suffix in path.suffixes})
+
+
+def looks_like_reads(table: Table) -> bool:
+    return named_as_reads(table.path) or _has_both_mates(table) or (table.width == 6 and table.every(5, lambda field: field in "+-"))
+
+
+def read_text_reads(table: Table, rules: ReadRules) -> Source:
+    """Batches of fragments. Three columns are a fragment, six a read, and ten both mates."""
+    if _has_both_mates(table):
+        return Source(table.path, "BEDPE", (_mates(rows, rules) for rows in table.batches()))
+    if table.width < 6:
+        return Source(table.path, "BEDPE", (_checked(rows, rows.batch(**rows.span(0, 1, 2))) for rows in table.batches()))
+    if not table.every(5, lambda field: field in "+-"):
+        raise at_line(table.path, table.first_line, "reads need their strand, + or -, in column 6")
+    batches = (
+        _extended(_checked(rows, rows.batch(**rows.span(0, 1, 2))), (rows.strand(5, required=True) == "-").to_numpy(), rules.fragment_length)
+        for rows in table.batches()
+    )
+    return Source(table.path, "reads as BED", batches)
+
+
+def _has_both_mates(table: Table) -> bool:
+    return all(table.every(column, is_number) for column in (1, 2, 4, 5)) and sum(row[0] == row[3] for row in table.sample) * 2 > len(table.sample)
+
+
+def _checked(rows: Rows, frame: pl.DataFrame) -> pl.DataFrame:
+    length = frame["end"] - frame["start"]
+    rows.refuse(length > 500 * LONGEST_FRAGMENT, "{:,} bp is too long for a read or a fragment; are these peaks?", length)
+    return frame
+
+
+def _mates(rows: Rows, rules: ReadRules) -> pl.DataFrame:
+    """As in a BAM, a pair whose mates lie far apart counts as its first read."""
+    rows = rows.where(rows.text(0, "chromosome") != ".")
+    first = _checked(rows, rows.batch(**rows.span(0, 1, 2)))
+    low = np.minimum(first["start"].to_numpy(), rows.integer(4, "mate's start", -1).to_numpy())
+    high = np.maximum(first["end"].to_numpy(), rows.integer(5, "mate's end", -1).to_numpy())
+    proper = pl.Series((rows.text(3, "mate's chromosome") == first["chrom"]).to_numpy() & (high - low <= LONGEST_FRAGMENT))
+    single = _extended(first, (rows.text(8) == "-").fill_null(False).to_numpy(), rules.fragment_length)
+    return single.with_columns(start=pl.Series(low).zip_with(proper, single["start"]), end=pl.Series(high).zip_with(proper, single["end"]))
+
+
+def _extended(reads: pl.DataFrame, reverse: np.ndarray, length: np.ndarray | int) -> pl.DataFrame:
+    """Each read as a fragment from its 5' end. A length of 0 leaves it as it is."""
+    start, end = reads["start"].to_numpy(), reads["end"].to_numpy()
+    length = np.where(np.equal(length, 0), end - start, length)
+    start = np.where(reverse, end - length, start)
+    return reads.with_columns(start=pl.Series(np.maximum(start, 0)), end=pl.Series(start + length))

@@ -1,0 +1,147 @@
+"""Delimited text as people save it: any separator, quotes, titles, headers and empty rows."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from enhdb.errors import UserError, at_line
+from enhdb.formats.rows import Rows
+from enhdb.formats.text import Chunk, chunks
+
+SPACES = " "
+SEPARATORS = ("\t", ";", ",", SPACES)
+SAMPLE_LINES = 200
+NOT_DATA = r"(?i)^[\s\x22]*(#|(track|browser)(\s|$))"
+NUMBER = re.compile(r"[+-]?(\d[\d,]*\.?\d*|\.\d+)([eE][+-]?\d+)?")
+CHROMOSOME = re.compile(r"(?i)chr([0-9]+|[xym])")
+
+
+def split(line: str, separator: str) -> list[str]:
+    """A line's fields, trimmed and unquoted, without the empty ones at its end."""
+    if separator == SPACES:
+        fields = line.split()
+    else:
+        fields = line.split("\t") if separator == "\t" else next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator), [])
+    fields = [re.sub(r'^"(.*)"$', r"\1", field.strip()).strip() for field in fields]
+    while fields and not fields[-1]:
+        fields.pop()
+    return fields
+
+
+def is_number(field: str) -> bool:
+    return NUMBER.fullmatch(field) is not None
+
+
+def column_key(name: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", name.lower())
+
+
+class Table:
+    """A file whose data rows hold a number somewhere after their first field.
+
+    `header` has the column names as `column_key` makes them, `preamble` the lines above the data,
+    and `sample` the first rows, for telling formats apart.
+    """
+
+    def __init__(
+        self, path: Path, read: Callable[[Path], Iterable[Chunk]] = chunks, separators: tuple[str, ...] = SEPARATORS
+    ) -> None:
+        self.path, self._read = path, read
+        self._comments: list[tuple[int, str]] = []
+        head = list(islice(self._candidate_lines(), SAMPLE_LINES))
+        self.separator = max(separators, key=lambda separator: _fit(head, separator))
+        rows = [(number, split(line, self.separator)) for number, line in head]
+        data = [(number, fields) for number, fields in rows if _is_data(fields)]
+        if not data:
+            found = f"; its first line is {head[0][1][:60]!r}" if head else ""
+            raise UserError(f"{path} has no data rows{found}. Is this the right file?")
+        self.width = Counter(len(fields) for _, fields in data).most_common(1)[0][0]
+        self.first_line = data[0][0]
+        self.sample = [fields for _, fields in data if len(fields) == self.width]
+        self.preamble = [line for number, line in sorted(self._comments + head) if number < self.first_line]
+        # A row of names beats a comment below it; a comment is the header only if there is no such row.
+        above = sorted(self.preamble, key=lambda line: not re.match(NOT_DATA, line))
+        options = [split(line.lstrip("# "), self.separator) for line in above if not re.match(r"(?i)track|browser", line)]
+        self._names = next((names for names in reversed(options) if len(names) >= max(2, self.width)), [])
+        self.header = [column_key(name) for name in self._names]
+
+    def _candidate_lines(self) -> Iterator[tuple[int, str]]:
+        for first, text in self._read(self.path):
+            for number, match in enumerate(re.finditer(r"^.*$", text, re.MULTILINE), first):
+                if re.match(NOT_DATA, match[0]):
+                    self._comments = [*self._comments[-SAMPLE_LINES:], (number, match[0])]
+                elif match[0].strip(' \t,;"'):
+                    yield number, match[0]
+
+    def column(self, *names: str) -> int | None:
+        """Where the header has the first of these names that it has."""
+        return next((self.header.index(name) for name in names if name in self.header), None)
+
+    def every(self, column: int, test: Callable[[str], object]) -> bool:
+        """Whether a column of the sample is of some kind. A few bad values are left for the reader to report."""
+        return column < self.width and sum(bool(test(row[column])) for row in self.sample) > len(self.sample) / 2
+
+    def batches(self, *, exact_width: bool = False, stop_at: str | None = None) -> Iterator[Rows]:
+        for first, text in self._read(self.path):
+            text, stopped, _ = text.partition(stop_at) if stop_at else (text, "", "")
+            if text.strip():
+                rows = self._rows(first, text)
+                if exact_width:
+                    message = f"one field too many, {{!r}}: the other rows have {self.width}"
+                    rows.refuse(rows.text(self.width).is_not_null(), message, rows.text(self.width))
+                if rows.frame.height:
+                    yield rows
+            if stopped:
+                return
+
+    def _rows(self, first_line: int, text: str) -> Rows:
+        if self.separator == SPACES:
+            text = pl.Series([text]).str.replace_all(r"(?m)^[ \t]+", "").str.replace_all(r"[ \t]+", "\t").item()
+        quoting = self.separator in ";,"
+        schema = {str(column): pl.String for column in range(max(self.width, len(self.header)) + 1)}
+        try:
+            frame = pl.read_csv(
+                b"#\n" + text.encode(),  # Polars would drop leading blank lines, and so miscount
+                has_header=False,
+                separator="\t" if self.separator == SPACES else self.separator,
+                quote_char='"' if quoting else None,
+                schema=schema,
+                truncate_ragged_lines=True,
+                missing_columns="insert",
+            )
+        except pl.exceptions.PolarsError:
+            odd = (n for n, line in enumerate(text.split("\n"), first_line) if line.count('"') % 2)
+            raise at_line(self.path, next(odd, None), "a quotation mark is out of place or never closed") from None
+        if " " in text or '"' in text or "\xa0" in text:
+            trimmed = pl.all().str.strip_chars()
+            if '"' in text:
+                trimmed = trimmed.str.replace(r'^"(.*)"$', "$1").str.strip_chars()
+            frame = frame.with_columns(trimmed.replace("", None))
+        skipped = pl.col("0").str.contains(NOT_DATA)
+        if self._names:  # files joined end to end repeat their header
+            skipped |= (pl.col("0") == self._names[0]) & (pl.col("1") == self._names[1])
+        frame = frame.with_columns(line=pl.int_range(first_line - 1, first_line - 1 + pl.len())).filter(
+            pl.col("line") >= self.first_line,
+            pl.any_horizontal(pl.col(list(schema)).is_not_null()),
+            ~skipped.fill_null(False),
+        )
+        return Rows(self.path, frame, decimal_comma=self.separator == ";")
+
+
+def _is_data(fields: list[str]) -> bool:
+    # A chromosome's name makes a row data even with no number in it, so that it is reported, not taken for a title.
+    return any(map(is_number, fields[1:])) or (len(fields) > 1 and CHROMOSOME.fullmatch(fields[0]) is not None)
+
+
+def _fit(head: list[tuple[int, str]], separator: str) -> float:
+    """How many lines look like data when split this way."""
+    rows = [fields for _, line in head if _is_data(fields := split(line, separator))]
+    if separator != SPACES:
+        return len(rows)
+    # Split at spaces, a title such as "Peaks from 2024" would pass too.
+    return sum(is_number(row[1]) and (len(row) == 2 or is_number(row[2])) for row in rows) or len(rows) / 2

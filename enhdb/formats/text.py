@@ -1,0 +1,79 @@
+"""Text files, compressed or not, in pieces that end at a line's end."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from xopen import xopen
+
+from enhdb.errors import UserError, at_line
+
+LONGEST_LINE = 1_000_000
+CHUNK_CHARACTERS = 1 << 23
+MAGIC_NUMBERS = {0x888FFC26: "bigwig", 0x8789F2EB: "bigbed", 0x1A412743: "2bit", 0x4352414D: "cram", 0x42414D01: "bam"}
+
+Chunk = tuple[int, str]  # the number of its first line, and its text
+
+
+def binary_format(path: Path) -> str | None:
+    """Which of the binary formats a file is in, by its content. None means text."""
+    if not path.is_file():
+        raise UserError(f"{path}: " + ("not a regular file" if path.exists() else "no such file") + "; check the path")
+    with _read_errors(path, [0]), xopen(path, "rb", threads=0) as file:
+        magic = file.read(4)
+    return MAGIC_NUMBERS.get(int.from_bytes(magic, "little")) or MAGIC_NUMBERS.get(int.from_bytes(magic, "big"))
+
+
+def chunks(path: Path, *, whole_lines: bool = True) -> Iterator[Chunk]:
+    """With `whole_lines` off, a chunk may end in the middle of a line of any length, as FASTA needs."""
+    if kind := binary_format(path):
+        raise UserError(f"{path} is a {kind} file, which is not what this command reads")
+    line = [1]
+    with _read_errors(path, line), xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
+        while text := _read_to_line_end(file):
+            if whole_lines:
+                _refuse_long_lines(path, line[0], text)
+            yield line[0], text
+            line[0] += text.count("\n")
+
+
+def lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The numbered lines that are not blank, without the space around them."""
+    for first, text in chunks(path):
+        for number, line in enumerate(text.split("\n"), first):
+            if line := line.strip():
+                yield number, line
+
+
+def _read_to_line_end(file: IO[str]) -> str:
+    return file.read(CHUNK_CHARACTERS) + file.readline(LONGEST_LINE + 1)
+
+
+def _refuse_long_lines(path: Path, first_line: int, text: str) -> None:
+    position = 0
+    while position + LONGEST_LINE < len(text):
+        newline = text.rfind("\n", position, position + LONGEST_LINE + 1)
+        if newline < 0:
+            message = f"the line is over the limit of {LONGEST_LINE:,} characters; is this the right file?"
+            raise at_line(path, first_line + text.count("\n", 0, position), message)
+        position = newline + 1
+
+
+@contextmanager
+def _read_errors(path: Path, line: list[int]) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8 (in Excel, as 'CSV UTF-8')") from None
+    except PermissionError:
+        raise
+    except Exception as error:
+        # Each decompressor that xopen may pick has an error class of its own.
+        if isinstance(error, EOFError | OSError | zlib.error) or type(error).__name__.lower().endswith("error") and (
+            type(error).__module__.startswith(("isal", "zlib_ng", "igzip", "_lzma", "backports", "compression"))
+        ):
+            where = f" after line {line[0] - 1:,}" if line[0] > 1 else ""
+            raise UserError(f"{path} is cut off or damaged{where} ({error}); copy or download it again") from None
+        raise

@@ -1,0 +1,1 @@
+"""From files to datasets: names, bounds, binning and strand pooling."""

@@ -1,0 +1,140 @@
+"""Genes, catalogues and other intervals."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from enhdb.errors import UserError, choose
+from enhdb.formats.genes import first_bases, read_gene_model
+from enhdb.formats.intervals import open_table, read_intervals
+from enhdb.formats.rows import Source, refuse_rows
+from enhdb.formats.text import binary_format
+from enhdb.formats.vista import SPECIES_OF_PREFIX, read_vista
+from enhdb.ingest.job import Job, ingests
+from enhdb.ingest.peaks import write_sorted
+from enhdb.ingest.placing import OTHER_ASSEMBLY, Placer
+from enhdb.store import names
+from enhdb.store.assemblies import species_of
+from enhdb.store.publish import Draft
+from enhdb.store.sequence import Sequence, encode
+from enhdb.store.store import Store
+
+KINDS = (
+    *("tss", "gene", "exon", "cpg_island", "blacklist", "assayed", "snp", "vista", "fantom", "conserved"),
+    *("tfbs_cluster", "reporter", "super_enhancer", "other"),
+)
+GENE_KINDS = ("gene", "tss", "exon")
+TESTED_KINDS = ("vista", "reporter")
+
+
+@ingests
+def annotation(
+    store: Store,
+    file: Path,
+    *,
+    kind: str,
+    name: str | None = None,
+    sample: str | None = None,
+    status: str | None = None,
+    species: str | None = None,
+    format: str | None = None,
+    one_based: bool = False,
+    liftover: Path | None = None,
+    replace: bool = False,
+) -> Job:
+    """Load an annotation. A gene model as `--kind gene` also yields TSSs and exons.
+
+    Args:
+        file: BED or a relative, a UCSC table, GTF, GFF3, BED12, refGene, a SNP list, VCF, or VISTA's FASTA or table
+        kind: tss, gene, exon, cpg_island, blacklist, assayed, snp, vista, fantom, conserved, tfbs_cluster,
+            reporter, super_enhancer or other
+        name: the annotation's name; the kind if left out
+        sample: the one sample that it applies to
+        status: positive or negative, for tested elements whose file does not say
+        species: human or mouse, for VISTA on an assembly that enhdb does not know
+        format: bed, narrowPeak, broadPeak or gappedPeak, where the file does not show it
+        one_based: the file counts from 1 and includes both ends
+        liftover: a chain file from the file's assembly to the store's
+        replace: overwrite the dataset if it exists
+    """
+    kind = choose(kind.replace("-", "_"), KINDS, "--kind")
+    name, sample = names.checked(name or kind, "the name"), sample and store.sample_name(sample)
+    status, species = status and choose(status, ("positive", "negative"), "--status"), species and choose(species, ("human", "mouse"), "--species")
+    placer = Placer(store, liftover)
+    source = placer.check(_open(file, kind, format, one_based))
+
+    def build(draft: Draft) -> dict[str, Any]:
+        if kind == "vista":
+            source.batches = [_own_species(pl.concat(source.batches), species or species_of(store.assembly), placer, source)]
+        batches: Iterable[pl.DataFrame] = placer.place(source)
+        if kind in TESTED_KINDS:
+            batches = [_with_status(pl.concat(batches), status, file)]
+            if "sequence" in batches[0].columns and not liftover:
+                _require_matching_sequence(store, batches[0], file)
+        counts: Counter[str] = Counter()
+        draft.constants["annotation"] = name
+        write_sorted(draft, "annotations", store.genome, _of_kind(batches, kind, file, counts))
+        return {"kinds": sorted(counts)} | placer.report(draft.manifest.dataset)
+
+    parameters = {"kind": kind, "sample": sample, "status": status, "species": species, "format": format, "one_based": one_based, "liftover": liftover}
+    return Job(store, f"annotation/{name}", "annotations", [file], build, replace, sample, parameters)
+
+
+def _open(file: Path, kind: str, format: str | None, one_based: bool) -> Source:
+    if kind == "vista" and not binary_format(file) and (source := read_vista(file)):
+        return source
+    table, sizes = open_table(file)
+    return (kind in GENE_KINDS and not format and read_gene_model(table, sizes)) or read_intervals(table, sizes, format, one_based)
+
+
+def _of_kind(batches: Iterable[pl.DataFrame], kind: str, file: Path, counts: Counter[str]) -> Iterator[pl.DataFrame]:
+    for batch in batches:
+        if "kind" in batch.columns:
+            batch = batch if kind == "gene" else batch.filter(pl.col("kind") == kind)
+        else:
+            batch = batch.with_columns(kind=pl.lit(kind))
+            if kind == "gene":
+                message = "a gene needs its name in column 4 and its strand in column 6, which says where it starts"
+                refuse_rows(file, batch["line"], batch["strand"].is_null() | batch["name"].is_null(), message)
+            elif kind == "tss":
+                # An unstranded interval is a window around the site.
+                batch = first_bases(batch.with_columns(start=pl.when(pl.col("strand").is_null()).then("summit").otherwise("start")))
+        counts.update(batch["kind"].unique())
+        yield batch
+
+
+def _own_species(elements: pl.DataFrame, species: str | None, placer: Placer, source: Source) -> pl.DataFrame:
+    if "species" not in elements.columns:
+        prefix = pl.col("name").str.extract(r"^(hs|mm)\d")
+        elements = elements.with_columns(species=prefix.replace(SPECIES_OF_PREFIX), assembly=pl.lit(None, pl.String))
+    if species:
+        elements = placer.keep(elements, (elements["species"] == species).fill_null(True), "of another species")
+    elif elements["species"].drop_nulls().n_unique() > 1:
+        raise UserError(f"{source.path} mixes species, and the store's is not known; add --species human or mouse")
+    for assembly in elements["assembly"].drop_nulls().unique():
+        placer.check(Source(source.path, source.format, [], assembly=assembly))
+    return elements
+
+
+def _with_status(elements: pl.DataFrame, status: str | None, file: Path) -> pl.DataFrame:
+    if status or elements["status"].is_not_null().any():
+        return elements.with_columns(pl.col("status").fill_null(pl.lit(status, pl.String)))
+    if "vista_coloured" in elements.columns and elements["vista_coloured"].any():
+        return elements.with_columns(status=pl.when("vista_coloured").then(pl.lit("positive")).otherwise(pl.lit("negative")))
+    raise UserError(
+        f"{file} does not say which elements tested positive, and such lists include negatives. "
+        "Add a column of positive and negative, or give --status if they are all one or the other"
+    )
+
+
+def _require_matching_sequence(store: Store, elements: pl.DataFrame, file: Path) -> None:
+    """VISTA's export does not state its assembly, but it carries each element's bases."""
+    if sequence := Sequence.if_loaded(store):
+        known = elements.filter(pl.col("sequence").is_not_null(), sequence.covers(store.genome.numbers(elements["chrom"])))
+        same = [np.array_equal(codes, encode(letters.encode())) for codes, letters in zip(sequence.of_loci(known), known["sequence"], strict=True)]
+        if len(same) >= 5 and np.mean(same) < 0.5:
+            raise UserError(f"{file} is from another assembly: {sum(same)} of {len(same)} elements match the sequence. {OTHER_ASSEMBLY}")

@@ -1,0 +1,165 @@
+"""Values summed into the store's bins, from tracks or from reads."""
+
+from pathlib import Path
+
+import numba
+import numpy as np
+import polars as pl
+from joblib import Parallel, delayed
+
+from enhdb.arrays import true_runs
+from enhdb.formats import bigfiles
+from enhdb.formats.rows import Source, refuse_rows
+from enhdb.formats.table import Table
+from enhdb.formats.text import binary_format
+from enhdb.formats.tracks import is_wig, read_bedgraph, read_wig
+from enhdb.ingest.placing import Placer
+from enhdb.resources import cpu_budget
+from enhdb.store.genome import Genome
+from enhdb.store.publish import Draft
+
+NO_DATA_GAP_BP = 500_000
+TRACK_OVERHANG_BP = 1000  # tools that bin a genome often let the last bin run past the end
+BINS_PER_FILE = 1 << 22
+LARGEST_VALUE = 1e30
+
+
+def open_track(path: Path, format: str | None = None) -> Source:
+    """A bigWig, wig or bedGraph. A bigWig has no batches: `Bins.add_track` reads it base by base."""
+    if binary_format(path) == "bigwig":
+        return Source(path, "bigWig", [], bigfiles.header_sizes(path))
+    return read_wig(path) if format == "wig" or is_wig(path) else read_bedgraph(Table(path))
+
+
+class Bins:
+    """`totals` sums value times bases; `covered` counts the bases with a record."""
+
+    def __init__(self, genome: Genome) -> None:
+        self.genome = genome
+        self.totals = np.zeros(genome.bin_count)
+        self.covered = np.zeros(genome.bin_count, np.uint16)
+
+    def add_fragments(self, batch: pl.DataFrame) -> None:
+        starts, ends = (self.genome.on_axis(batch, column) for column in ("start", "end"))
+        _add_intervals(self.totals, self.covered, self.genome.bin_size, starts, ends, np.ones(len(starts)), True)
+
+    def add_track(self, source: Source, placer: Placer) -> None:
+        if source.format == "bigWig":
+            self._add_bigwig(source, placer)
+            return
+        for placed in placer.place(source, TRACK_OVERHANG_BP):
+            batch = placer.keep(placed, (placed["value"].abs() < LARGEST_VALUE).fill_null(False), "with no finite value")
+            starts, ends = (self.genome.on_axis(batch, column) for column in ("start", "end"))
+            order = np.argsort(starts, kind="stable")
+            starts, ends, values = starts[order], ends[order], batch["value"].to_numpy()[order]
+            clash = _add_intervals(self.totals, self.covered, self.genome.bin_size, starts, ends, values, False)
+            if clash >= 0:
+                row = batch[int(order[clash])]
+                message = "{}:{}-{} overlaps another row; a track has one value for each base. Split or merge the rows"
+                refuse_rows(source.path, row["line"], pl.Series([True]), message, *row["chrom", "start", "end"])
+
+    def _add_bigwig(self, source: Source, placer: Placer) -> None:
+        placer.formats[source.format] = None
+        size, bases, placed = self.genome.bin_size, 0, 0
+        for chrom, start, values in bigfiles.base_values(source.path, size):
+            number = self.genome.find(chrom)
+            usable = 0 if number is None else max(0, self.genome.lengths[number] - start)
+            if number is not None and usable:
+                first = self.genome.first_bins[number] + start // size
+                records, finite = _add_bases(self.totals[first:], self.covered[first:], size, values[:usable])
+                placer.left_out["bases with no finite value"] += records - finite
+                bases, placed = bases + records, placed + finite
+            if lost := np.count_nonzero(~np.isnan(values[usable:])):
+                placer.left_out["bases on unknown chromosomes"] += lost
+                placer.unknown_chroms[chrom] = None
+                bases += lost
+        bigfiles.require_all_bases(source.path, bases)
+        if not placed:
+            raise placer.nothing_placed(source.path, placer.unknown_chroms)
+
+    def means(self) -> np.ndarray:
+        """The mean over all of each bin's bases. A chromosome's last bin may be short."""
+        means = np.multiply(self.totals, 1 / self.genome.bin_size, out=np.empty(len(self.totals), np.float32))
+        last = self.genome.first_bins[1:] - 1
+        means[last] = self.totals[last] / ((self.genome.lengths - 1) % self.genome.bin_size + 1)
+        return means
+
+
+def joined_runs(genome: Genome, mask: np.ndarray, longest_gap: int) -> tuple[np.ndarray, np.ndarray]:
+    """The runs of bins in a mask, joined across gaps of so many bins, and never across a chromosome's end."""
+    starts, ends = true_runs(mask)
+    inner = genome.first_bins[1:-1]
+    crossed = inner[mask[inner] & mask[inner - 1]]
+    starts, ends = (np.insert(edges, np.searchsorted(edges, crossed), crossed) for edges in (starts, ends))
+    opens = np.concatenate([[True], starts[1:] - ends[:-1] > longest_gap, [True]])[: len(starts) + 1]
+    opens[np.searchsorted(starts, inner)] = True
+    return starts[opens[:-1]], ends[opens[1:]]
+
+
+def as_intervals(genome: Genome, starts: np.ndarray, ends: np.ndarray) -> pl.DataFrame:
+    """Sorted ranges of bins as chrom, start and end."""
+    numbers, start = genome.off_axis(starts * genome.bin_size)
+    end = np.minimum(start + (ends - starts) * genome.bin_size, genome.lengths[numbers])
+    return pl.DataFrame({"chrom": genome.named(numbers), "start": start, "end": end})
+
+
+def covered_spans(genome: Genome, covered: np.ndarray) -> pl.DataFrame:
+    size = genome.bin_size
+    starts, ends = joined_runs(genome, covered > 0, -(-NO_DATA_GAP_BP // size) - 1)
+    spans = as_intervals(genome, starts, ends)
+    # A span's outer bins may be only partly covered.
+    long = ends - starts > 1
+    start = spans["start"].to_numpy() + long * (size - covered[starts])
+    end = np.minimum(spans["end"].to_numpy(), spans["start"].to_numpy() + (ends - starts) * size - long * (size - covered[ends - 1]))
+    return spans.with_columns(start=pl.Series(start), end=pl.Series(end))
+
+
+def write_bins(draft: Draft, table: str, genome: Genome, values: np.ndarray, wanted: np.ndarray) -> None:
+    def write_part(first: int) -> None:
+        bins = np.flatnonzero(wanted[first : first + BINS_PER_FILE]) + first
+        if len(bins):
+            rows = as_intervals(genome, bins, bins + 1).with_columns(value=pl.Series(values[bins]), bin=pl.Series(bins))
+            draft.write(table, rows, first // BINS_PER_FILE)
+
+    firsts = range(0, len(values), BINS_PER_FILE)
+    Parallel(min(cpu_budget(), len(firsts), 4), backend="threading")(map(delayed(write_part), firsts))
+
+
+@numba.njit(cache=True, nogil=True)
+def _add_intervals(
+    totals: np.ndarray, covered: np.ndarray, size: int, starts: np.ndarray, ends: np.ndarray, values: np.ndarray, may_overlap: bool
+) -> int:
+    """Returns the first row that overlaps another and may not, or -1."""
+    for row in range(len(starts)):
+        if not may_overlap and row and starts[row] < ends[row - 1]:
+            return row
+        for index in range(starts[row] // size, (ends[row] - 1) // size + 1):
+            bases = min(ends[row], (index + 1) * size) - max(starts[row], index * size)
+            if not may_overlap and covered[index] + bases > size:
+                return row
+            totals[index] += values[row] * bases
+            covered[index] = min(size, covered[index] + bases)
+    return -1
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _add_bases(totals: np.ndarray, covered: np.ndarray, size: int, values: np.ndarray) -> tuple[int, int]:
+    """Returns how many bases have a value, and how many a finite one."""
+    records, finite = 0, 0
+    for base in range(len(values)):
+        records += values[base] == values[base]
+    if not records:
+        return 0, 0
+    largest = np.float32(LARGEST_VALUE)
+    for index in range((len(values) + size - 1) // size):
+        piece = values[index * size : (index + 1) * size]
+        total, count = np.float32(0), np.float32(0)
+        for base in range(len(piece)):
+            usable = abs(piece[base]) < largest
+            total += piece[base] if usable else np.float32(0)
+            count += np.float32(1) if usable else np.float32(0)
+        if count:
+            totals[index] += total
+            covered[index] = count
+            finite += int(count)
+    return records, finite

@@ -1,0 +1,1 @@
+"""PMDs, the FDR table, UMRs and LMRs."""

@@ -1,0 +1,1 @@
+"""The predictors, and what they share."""

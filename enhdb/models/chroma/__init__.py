@@ -1,0 +1,1 @@
+"""ChromaGenSVM (Fernández and Miranda-Saavedra, 2012)."""

@@ -1,0 +1,1 @@
+"""LMethyR-SVM (Xu and others, 2016)."""

@@ -1,0 +1,62 @@
+"""Independent tasks, run on local workers or on a Dask cluster by the same call."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed, parallel_config
+from threadpoolctl import threadpool_limits
+
+from enhdb.errors import UserError, require_range
+from enhdb.progress import track
+from enhdb.resources import cpu_budget, memory_budget
+
+Result = TypeVar("Result")
+MEMORY_PER_WORKER = 1 << 30
+CONNECT_TIMEOUT_S = 10
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        require_range(self.count, "--workers", 1)
+
+    @property
+    def local_count(self) -> int:
+        return self.count or max(1, min(cpu_budget(), memory_budget() // MEMORY_PER_WORKER))
+
+    def map(
+        self, task: Callable[[Any], Result], items: Sequence[Any], description: str, *, holds_gil: bool = False
+    ) -> Iterator[Result]:
+        """Yield `task(item)` in order. Each task gets one BLAS thread, so that its sums do not depend on the pool."""
+        with ExitStack() as stack:
+            stack.enter_context(threadpool_limits(1, user_api="blas"))
+            if self.scheduler:
+                results = self._on_cluster(task, items, stack)
+            else:
+                stack.enter_context(parallel_config(backend="loky" if holds_gil else "threading"))
+                jobs = max(1, min(self.local_count, len(items)))
+                results = Parallel(jobs, return_as="generator", batch_size=1)(delayed(task)(item) for item in items)
+            yield from track(results, description, len(items))
+
+    def _on_cluster(self, task: Callable[[Any], Result], items: Sequence[Any], stack: ExitStack) -> Iterator[Result]:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise UserError("--scheduler needs Dask: install enhdb with its `cluster` extra") from None
+        try:
+            client = stack.enter_context(Client(self.scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise UserError(f"no Dask scheduler answers at {self.scheduler}: {error}") from None
+        futures = [client.submit(_on_one_thread, task, item, pure=False) for item in items]
+        # Popping lets the cluster forget each result once it has been used.
+        return (futures.pop(0).result() for _ in items)
+
+
+def _on_one_thread(task: Callable[[Any], Result], item: Any) -> Result:
+    threadpool_limits(1, user_api="blas")
+    return task(item)

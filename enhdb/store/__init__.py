@@ -1,0 +1,1 @@
+"""Manifests, publishing and the DuckDB connection."""

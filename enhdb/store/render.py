@@ -1,0 +1,77 @@
+"""Query results as text."""
+
+import csv
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from itertools import islice
+from typing import Any, TextIO
+
+import duckdb
+
+Row = Sequence[Any]
+TEXT_FORMATS = ("table", "tsv", "csv", "json")
+ROWS_AT_ONCE = 10_000
+# What a spreadsheet would run as a formula. A lone sign, as in a strand, is harmless.
+FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
+
+
+def rows_of(relation: duckdb.DuckDBPyRelation) -> Iterator[Row]:
+    while rows := relation.fetchmany(ROWS_AT_ONCE):
+        yield from rows
+
+
+def write_rows(out: TextIO, columns: Sequence[str], rows: Iterable[Row], format: str) -> int:
+    """Write the rows in one of TEXT_FORMATS, and count them."""
+    rows, count = iter(rows), 0
+    writer = csv.writer(out, delimiter="," if format == "csv" else "\t", lineterminator="\n")
+    while (batch := list(islice(rows, ROWS_AT_ONCE))) or not count:
+        if format == "json":
+            records = (json_text(dict(zip(columns, row, strict=True))) for row in batch)
+            out.write((",\n " if count else "[") + ",\n ".join(records))
+        elif format == "table":
+            out.write(_aligned(columns, batch))
+        else:
+            writer.writerows(_spreadsheet_safe(batch if count else [columns, *batch]))
+        count += len(batch)
+        if not batch:
+            break
+    if format == "json":
+        out.write("]\n")
+    return count
+
+
+def json_text(record: dict[str, Any]) -> str:
+    finite = {name: None if isinstance(v, float) and not math.isfinite(v) else v for name, v in record.items()}
+    return json.dumps(finite, ensure_ascii=False, default=lambda v: float(v) if isinstance(v, Decimal) else str(v))
+
+
+def display(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) < 1000 else f"{value:.1f}"
+    if isinstance(value, list):
+        return ", ".join(map(display, value))
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _spreadsheet_safe(rows: list[Row]) -> Iterator[Row]:
+    columns = []
+    for column in zip(*rows, strict=True):
+        if {str, bool} & set(map(type, column)):
+            changed = {text: "'" + text for text in set(filter(lambda v: isinstance(v, str), column)) if FORMULA.match(text)}
+            column = tuple(changed.get(v, v) if isinstance(v, str) else display(v) if isinstance(v, bool) else v for v in column)
+        columns.append(column)
+    return zip(*columns, strict=True)
+
+
+def _aligned(columns: Sequence[str], rows: list[Row]) -> str:
+    cells = [list(columns), *([display(value) for value in row] for row in rows)]
+    widths = [max(len(row[i]) for row in cells) for i in range(len(columns))]
+    numeric = [any(type(row[i]) in (int, float, Decimal) for row in rows) for i in range(len(columns))]
+    cells.insert(1, ["-" * width for width in widths])
+    return "".join(
+        "  ".join(c.rjust(w) if right else c.ljust(w) for c, w, right in zip(row, widths, numeric, strict=True)).rstrip() + "\n"
+        for row in cells
+    )

@@ -1,0 +1,127 @@
+"""A store as it stood when it was last read: its settings and its datasets."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from enhdb.errors import UserError, listing
+from enhdb.store import names
+from enhdb.store.manifest import Manifest, read_manifest
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from enhdb.store.genome import Genome
+
+FORMAT_VERSION = 1
+SETTINGS_FILE = "store.json"
+CHROMS_FILE = "chroms.parquet"
+LOCK_FILE = "store.lock"
+
+
+class Store:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).absolute()
+        try:
+            settings = json.loads((self.path / SETTINGS_FILE).read_bytes())
+            if settings["format_version"] > FORMAT_VERSION:
+                raise UserError(
+                    f"{path} has store format {settings['format_version']}, from enhdb {settings.get('enhdb_version')}; "
+                    f"this enhdb reads up to format {FORMAT_VERSION}. Upgrade enhdb"
+                )
+            self.bin_size: int = settings["bin_size"]
+            self.assembly: str | None = settings["assembly"]
+            self.chroms_checksum: str = settings["chroms_checksum"]
+        except (FileNotFoundError, NotADirectoryError):
+            raise UserError(f"{path} is not an enhdb store; make one with `enhdb init STORE GENOME`") from None
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{self.path / SETTINGS_FILE} is damaged; restore it from a copy") from None
+        self.refresh()
+
+    def refresh(self) -> None:
+        manifests = []
+        for file in (self.path / "manifests").glob("*.json"):
+            with suppress(FileNotFoundError):  # removed since the listing
+                manifests.append(read_manifest(file))
+        self._manifests = dict(sorted((names.key(manifest.dataset), manifest) for manifest in manifests))
+
+    @cached_property
+    def genome(self) -> Genome:
+        from enhdb.store.genome import Genome
+
+        return Genome.of(self)
+
+    def datasets(self, kind: str | None = None, sample: str | None = None) -> list[Manifest]:
+        return [
+            manifest
+            for manifest in self._manifests.values()
+            if kind in (None, manifest.kind) and (not sample or names.key(sample) == names.key(manifest.sample or ""))
+        ]
+
+    def annotations(self, sample: str | None, *kinds: str) -> list[Manifest]:
+        """The annotations that apply to a sample and hold rows of any of these kinds."""
+        return [
+            manifest
+            for manifest in self.datasets("annotation")
+            if (not manifest.sample or names.key(manifest.sample) == names.key(sample or ""))
+            and set(kinds) & set(manifest.details["kinds"])
+        ]
+
+    def find(self, dataset: str) -> Manifest | None:
+        return self._manifests.get(names.key(dataset))
+
+    def require(self, dataset: str) -> Manifest:
+        if manifest := self.find(dataset):
+            return manifest
+        similar = self.datasets(dataset.split("/")[0]) or self.datasets()
+        raise UserError(f"the store has no {dataset}; it has {listing((m.dataset for m in similar), 12)}")
+
+    def sample_name(self, sample: str, *, must_exist: bool = False) -> str:
+        known = sorted({manifest.sample for manifest in self.datasets() if manifest.sample})
+        sample = names.as_first_spelt(sample, known, "the sample name")
+        if must_exist and sample not in known:
+            raise UserError(f"the store has no sample {sample!r}; its samples are {listing(known, 12)}. Set --sample")
+        return sample
+
+    def lost_inputs(self, manifest: Manifest) -> list[str]:
+        """What a dataset was built from that has since been removed or replaced."""
+        return [name for name, id in manifest.inputs.items() if getattr(self.find(name), "id", None) != id]
+
+    def dependents(self, manifest: Manifest) -> list[Manifest]:
+        """Everything built from a dataset, each before what it was built from."""
+        found: dict[str, Manifest] = {}
+        for other in self.datasets():
+            if manifest.id in other.inputs.values():
+                found |= {later.id: later for later in [*self.dependents(other), other]}
+        return list(found.values())
+
+    def folder(self, manifest: Manifest) -> Path:
+        return self.path / "data" / manifest.id
+
+    def table_files(self, table: str, *only: Manifest) -> list[Path]:
+        if table == "chroms":
+            return [self.path / CHROMS_FILE]
+        return [
+            self.folder(manifest) / file
+            for manifest in only or self.datasets()
+            for file in manifest.files
+            if file.startswith(table + ".") and file.endswith(".parquet")
+        ]
+
+    def scan(self, table: str, *only: Manifest) -> pl.LazyFrame:
+        """A table's rows in these datasets, or in all."""
+        import polars as pl
+
+        from enhdb.store.tables import polars_schema
+
+        files = self.table_files(table, *only)
+        if not files:
+            return pl.LazyFrame(schema=polars_schema(table))
+        return pl.scan_parquet(files, glob=False, hive_partitioning=False)
+
+    def read(self, table: str, *only: Manifest) -> pl.DataFrame:
+        return self.scan(table, *only).collect()

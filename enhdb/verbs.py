@@ -1,0 +1,45 @@
+"""Every verb and where it lives. Each is imported when it is used, so that `sql` never waits for scikit-learn."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+# command: (module, function, summary)
+VERBS = {
+    "demo": ("example.run", "demo", "simulate a small genome and run everything on it"),
+    "init": ("ingest.init", "init", "make a store for one genome"),
+    "fetch": ("ingest.fetch", "fetch", "download the assembly's standard annotation"),
+    "ingest sheet": ("ingest.sheet", "sheet", "load a whole experiment from a TSV or CSV"),
+    "ingest signal": ("ingest.signal", "signal", "load a mark's signal, from tracks or reads"),
+    "ingest peaks": ("ingest.peaks", "peaks", "load a peak set, or call one from reads"),
+    "ingest methylation": ("ingest.methylation", "methylation", "load a methylome"),
+    "ingest annotation": ("ingest.annotation", "annotation", "load genes, a catalogue or other intervals"),
+    "ingest conservation": ("ingest.signal", "conservation", "load conservation scores"),
+    "ingest sequence": ("ingest.reference", "sequence", "load the reference sequence"),
+    "ingest predictions": ("ingest.peaks", "predictions", "load another tool's calls as a run"),
+    "ingest aliases": ("ingest.reference", "aliases", "load other names for the chromosomes"),
+    "segment": ("methylome.segment", "segment", "find a methylome's PMDs, UMRs and LMRs"),
+    "train boost": ("models.boost.train", "train", "train the recommended model"),
+    "train chroma": ("models.chroma.train", "train", "train ChromaGenSVM"),
+    "train lmethyr": ("models.lmethyr.train", "train", "train LMethyR-SVM"),
+    "predict": ("models.predict", "predict", "scan a sample and call its enhancers"),
+    "model export": ("models.portable", "export_model", "write a model to one file"),
+    "model load": ("models.portable", "load_model", "load a model from such a file"),
+    "validate": ("analysis.validate", "validate", "check a run against the evidence, beside random loci"),
+    "compare": ("analysis.compare", "compare", "set runs side by side"),
+    "genes": ("analysis.genes", "genes", "link calls to genes, and test gene sets"),
+    "consensus": ("analysis.consensus", "consensus", "join runs across samples"),
+    "stitch": ("analysis.stitch", "stitch", "find super-enhancers"),
+    "report": ("report.page", "report", "write an HTML report of a run"),
+    "sql": ("store.query", "sql", "run SQL, or an example query"),
+    "export": ("store.export", "export", "write a run or a query to a file"),
+    "catalog": ("store.query", "catalog", "write the views and macros for any DuckDB client"),
+    "ls": ("store.maintenance", "ls", "list the datasets"),
+    "rm": ("store.maintenance", "rm", "remove a dataset"),
+    "verify": ("store.maintenance", "verify", "check the files against their manifests"),
+}
+
+
+def load(command: str) -> Callable[..., Any]:
+    module, function, _ = VERBS[command]
+    return getattr(import_module(f"enhdb.{module}"), function)

@@ -1,0 +1,1 @@
+"""SQL, one question to a file."""

@@ -1,0 +1,1 @@
+"""The public SQL surface: tables, views and macros."""
