@@ -52,9 +52,15 @@ class Workers:
             client = stack.enter_context(Client(self.scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False))
         except (OSError, ValueError) as error:
             raise UserError(f"no Dask scheduler answers at {self.scheduler}: {error}") from None
-        futures = [client.submit(_on_one_thread, task, item, pure=False) for item in items]
+        # Sent once, and as a task, so that the scheduler can make it again if a worker dies.
+        shared = client.submit(_unchanged, task, pure=False)
+        futures = [client.submit(_on_one_thread, shared, item, pure=False) for item in items]
         # Popping lets the cluster forget each result once it has been used.
         return (futures.pop(0).result() for _ in items)
+
+
+def _unchanged(value: Result) -> Result:
+    return value
 
 
 def _on_one_thread(task: Callable[[Any], Result], item: Any) -> Result:

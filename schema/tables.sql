@@ -59,7 +59,7 @@ CREATE TABLE training_regions (model VARCHAR, chrom VARCHAR, start BIGINT, "end"
 -- `exact` rows were scored on all training loci, the rest on the racing subsample.
 CREATE TABLE search_history (
     model VARCHAR, restart INTEGER, generation INTEGER, marks VARCHAR, window_bp INTEGER, bin_bp INTEGER,
-    shift_bp INTEGER, c DOUBLE, width DOUBLE, fitness DOUBLE, exact BOOLEAN
+    shift_bp INTEGER, c DOUBLE, width DOUBLE, fitness DOUBLE, auc DOUBLE, exact BOOLEAN
 );
 
 CREATE TABLE lmr_sets (
@@ -72,7 +72,7 @@ CREATE TABLE mark_importance (
     in_minimal_set BOOLEAN
 );
 
-CREATE TABLE scores (run VARCHAR, chrom VARCHAR, start BIGINT, "end" BIGINT, score DOUBLE);
+CREATE TABLE scores (run VARCHAR, chrom VARCHAR, start BIGINT, "end" BIGINT, centre BIGINT, score DOUBLE);
 
 CREATE TABLE predictions (
     run VARCHAR, model VARCHAR, sample VARCHAR, chrom VARCHAR, start BIGINT, "end" BIGINT, summit BIGINT,

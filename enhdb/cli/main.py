@@ -15,7 +15,7 @@ from enhdb.cli.arguments import parse
 from enhdb.cli.help import command_help, overview
 from enhdb.errors import UserError, choose
 from enhdb.store.query import explained_errors
-from enhdb.store.render import TEXT_FORMATS, display, json_text, rows_of, write_rows
+from enhdb.store.render import TEXT_FORMATS, display, json_text, write_rows
 from enhdb.version import VERSION
 
 HELP_FLAGS = ("--help", "-h")
@@ -84,11 +84,9 @@ def _without_command(words: list[str]) -> str:
 
 
 def _print(result: Any, format: str) -> None:
-    if isinstance(result, duckdb.DuckDBPyRelation):
-        with explained_errors():
-            write_rows(sys.stdout, result.columns, rows_of(result), format)
-    elif not isinstance(result, dict):
-        write_rows(sys.stdout, result.columns, result.iter_rows(), format)
+    if not isinstance(result, dict):
+        with explained_errors():  # a relation runs only now
+            write_rows(sys.stdout, result.columns, result.iter_rows(), format)
     elif format == "json":
         print(json_text(result))
     else:

@@ -86,12 +86,14 @@ class Session:
         lay_views(self.connection, store)
 
     def add(self, name: str, frame: pl.DataFrame) -> None:
-        self.connection.register(name, frame.to_arrow())
+        import polars as pl
+
+        self.connection.register(name, frame.with_columns(pl.col(pl.Enum).cast(pl.String)).to_arrow())
 
     def sql(self, text: str, **parameters: Any) -> pl.DataFrame:
         known = self.parameters | parameters
         used = {name: known[name] for name in duckdb.extract_statements(text)[-1].named_parameters}
-        return self.connection.execute(text, used).pl()
+        return self.connection.sql(text, params=used or None).pl()
 
     def step(self, name: str, **parameters: Any) -> pl.DataFrame:
         """Run a step, and keep its result as a table of the same name."""

@@ -13,7 +13,7 @@ from xopen import xopen
 from enhdb.errors import UserError, listing
 from enhdb.store.outfile import replacing
 from enhdb.store.query import explained_errors, sql
-from enhdb.store.render import rows_of, write_rows
+from enhdb.store.render import write_rows
 from enhdb.store.schema import named_queries
 from enhdb.store.store import Store
 
@@ -66,7 +66,7 @@ def export(
 
 def _write_text(relation: Relation, path: Path, format: str) -> int:
     with xopen(path, "wt", encoding="utf-8", threads=0) as out:
-        return write_rows(out, relation.columns, rows_of(relation), format)
+        return write_rows(out, relation.columns, relation.iter_rows(), format)
 
 
 def _write_parquet(relation: Relation, path: Path) -> int:

@@ -41,7 +41,7 @@ def sql(
             raise UserError(f"the query takes {listing(sorted(needed))} as parameters; give --params name=value,...")
         for statement in statements:
             relation = connection.sql(statement, params={name: values[name] for name in statement.named_parameters} or None)
-        return connection.sql("SELECT true AS done") if relation is None else relation
+        return relation
 
 
 def catalog(store: Store, out: Path, *, replace: bool = False) -> dict[str, Any]:

@@ -9,18 +9,11 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any, TextIO
 
-import duckdb
-
 Row = Sequence[Any]
 TEXT_FORMATS = ("table", "tsv", "csv", "json")
 ROWS_AT_ONCE = 10_000
 # What a spreadsheet would run as a formula. A lone sign, as in a strand, is harmless.
 FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
-
-
-def rows_of(relation: duckdb.DuckDBPyRelation) -> Iterator[Row]:
-    while rows := relation.fetchmany(ROWS_AT_ONCE):
-        yield from rows
 
 
 def write_rows(out: TextIO, columns: Sequence[str], rows: Iterable[Row], format: str) -> int:

@@ -19,7 +19,7 @@ POLARS_TYPES = {
 }
 ROW_GROUP_SIZE = 1 << 18
 # These rise steadily along a genome, so their differences pack into a few bits.
-DELTA_COLUMNS = ("start", "end", "bin", "summit")
+DELTA_COLUMNS = ("start", "end", "bin", "summit", "centre")
 
 
 def polars_schema(table: str) -> dict[str, pl.DataType]:

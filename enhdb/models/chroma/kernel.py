@@ -1,0 +1,66 @@
+"""The Gaussian kernel with a shift term, as matrix products.
+
+Profiles are (locus, bin, mark), so that sliding by a bin is a slice, and no bin crosses into another mark.
+"""
+
+import numpy as np
+
+BLOCK_VALUES = 1 << 17  # a block of kernel values stays in the processor's cache
+
+
+def _shift_weight(shift: int) -> float:
+    return 1 / (2 * abs(shift)) if shift else 1.0
+
+
+def _overlapping(profiles: np.ndarray, shift: int) -> np.ndarray:
+    return profiles[:, max(shift, 0) : profiles.shape[1] + min(shift, 0)].reshape(len(profiles), -1)
+
+
+def _left(profiles: np.ndarray, shift: int) -> np.ndarray:
+    """With `_right`, a product that is the exponent itself: log(weight) - gamma * squared distance."""
+    values = _overlapping(profiles, shift)
+    left = np.ones((len(values), values.shape[1] + 2), values.dtype)
+    left[:, :-2], left[:, -2] = values, np.einsum("ij,ij->i", values, values)
+    return left
+
+
+def _right(profiles: np.ndarray, shift: int, gamma: float) -> np.ndarray:
+    right = _left(profiles, -shift)
+    right[:, -1] = np.log(_shift_weight(shift)) - gamma * right[:, -2]
+    right[:, -2] = -gamma
+    right[:, :-2] *= 2 * gamma
+    return right
+
+
+def _term(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    exponent = np.matmul(left, right.T, out=out)
+    return np.exp(exponent, out=exponent)
+
+
+def kernel_matrix(rows: np.ndarray, columns: np.ndarray, shifts: int, gamma: float) -> np.ndarray:
+    total = np.zeros((len(rows), len(columns)), rows.dtype)
+    scratch = np.empty_like(total)
+    for shift in range(-shifts if rows is not columns else 1, shifts + 1):
+        total += _term(_left(rows, shift), _right(columns, shift, gamma), scratch)
+    if rows is columns:  # the term for -s is the transpose of that for s
+        total = total + total.T
+        total += _term(_left(rows, 0), _right(columns, 0, gamma), scratch)
+    return total
+
+
+class DecisionFunction:
+    """An SVM's decision values, computed in the precision of its support vectors."""
+
+    def __init__(self, vectors: np.ndarray, weights: np.ndarray, bias: float, shifts: int, gamma: float) -> None:
+        self.rights = {shift: np.asfortranarray(_right(vectors, shift, gamma)) for shift in range(-shifts, shifts + 1)}
+        self.weights, self.bias = weights.astype(vectors.dtype), bias
+
+    def __call__(self, profiles: np.ndarray) -> np.ndarray:
+        values = np.full(len(profiles), self.bias)
+        step = max(256, BLOCK_VALUES // len(self.weights))
+        scratch = np.empty((step, len(self.weights)), self.weights.dtype)
+        for first in range(0, len(profiles), step):
+            rows = profiles[first : first + step].astype(self.weights.dtype, copy=False)
+            for shift, right in self.rights.items():
+                values[first : first + step] += _term(_left(rows, shift), right, scratch[: len(rows)]) @ self.weights
+        return values

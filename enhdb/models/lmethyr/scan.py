@@ -1,0 +1,79 @@
+"""Scan sequence with an LMethyR-SVM model. A linear model of 5-mer frequencies is a weight for each position."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from enhdb.arrays import expand
+from enhdb.errors import UserError
+from enhdb.models.blocks import Block
+from enhdb.models.calling import Calls, Scan
+from enhdb.models.kmers import CANONICAL, FEATURES, K, tile_sums
+from enhdb.models.metrics import Calibration
+from enhdb.models.regions import Regions
+from enhdb.models.saved import Model
+from enhdb.parallel import Workers
+from enhdb.store import sequence as stored
+
+STEP_BP = 500
+WINDOW_BP = 2000
+STEPS = WINDOW_BP // STEP_BP
+
+
+def window_values(codes: np.ndarray, weights: np.ndarray, bias: float) -> np.ndarray:
+    """The decision value of the 2 kb window at each multiple of 500 bp; NaN if it has an N."""
+    sums, entering = tile_sums(codes[: len(codes) // STEP_BP * STEP_BP], weights[CANONICAL], STEP_BP)
+    if len(sums) < STEPS:
+        return np.zeros(0)
+    return (sliding_window_view(sums, STEPS).sum(axis=1) - entering[: 1 - STEPS]) / (WINDOW_BP - K + 1) + bias
+
+
+def require_sequence(regions: Regions) -> stored.Sequence:
+    if sequence := stored.Sequence.if_loaded(regions.store):
+        return sequence
+    raise UserError("lmethyr works from the genome's sequence; load it with `enhdb ingest sequence` or `enhdb fetch --sequence`")
+
+
+class LmethyrScan(Scan):
+    calls_promoters = True
+    bin_bp = step_bp = STEP_BP
+    window_bp = context_bp = WINDOW_BP
+    centre_shift_bp = -STEP_BP // 2  # a window of four steps is centred on a step's start
+
+    def __init__(self, model: Model, regions: Regions, pool: Workers) -> None:
+        self.store, self.inputs, self.region = regions.store, [require_sequence(regions).manifest], regions.sequenced()
+        self.weights, self.bias = model.arrays["weights"], float(model.arrays["bias"])
+        self.calibration = Calibration(*model.arrays["calibration"])
+
+    @staticmethod
+    def check(model: Model) -> None:
+        if model.arrays["weights"].shape != (FEATURES,):
+            raise ValueError("it has the wrong number of weights")
+
+    def score(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        sequence, values = stored.Sequence(self.store), np.full(block.size, np.nan)
+        for chrom, start, end, index in block.stretches(self.store.genome):
+            found = window_values(sequence.codes(chrom, start, end), self.weights, self.bias)
+            values[index + STEPS // 2 :][: len(found)] = found
+        windows = block.windows(shift_bp=self.centre_shift_bp)
+        windows = windows[~np.isnan(values[windows])]
+        return windows, self.calibration(values[windows])
+
+    def call(self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, cutoff: float, top: int | None) -> Calls:
+        """Positive windows that follow each other are joined."""
+        follows = np.append(False, np.diff(places) == STEP_BP)
+        positive = _first_with_runs(scores, allowed, follows, top) if top else allowed & (scores >= cutoff)
+        continues = follows & positive & np.roll(positive, 1)
+        firsts, lasts = np.flatnonzero(positive & ~continues), np.flatnonzero(positive & ~np.roll(continues, -1))
+        windows, run = expand(firsts, lasts - firsts + 1)
+        best = windows[np.lexsort((-scores[windows], run))][np.searchsorted(run, np.arange(len(firsts)))]
+        return Calls(best, places[firsts] - places[best] - WINDOW_BP // 2, places[lasts] - places[best] + WINDOW_BP // 2)
+
+
+def _first_with_runs(scores: np.ndarray, allowed: np.ndarray, follows: np.ndarray, runs: int) -> np.ndarray:
+    """The positive windows when the cut-off is lowered until they form so many runs, or as many as they ever do."""
+    rank = np.empty(len(scores), np.int64)
+    rank[np.argsort(np.where(allowed, -scores, np.inf), kind="stable")] = np.arange(len(scores))
+    # Each window adds a run, and each link between two windows takes one away once both are in.
+    links = np.bincount(np.maximum(rank, np.roll(rank, 1))[follows], minlength=len(scores))
+    counts = np.cumsum(1 - links)[: np.count_nonzero(allowed)]
+    return rank <= np.argmax(np.minimum(counts, runs)) if len(counts) else allowed

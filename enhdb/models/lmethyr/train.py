@@ -1,0 +1,167 @@
+"""Train LMethyR-SVM."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
+from threadpoolctl import threadpool_limits
+
+from enhdb.errors import UserError, require_range
+from enhdb.methylome.segment import segment
+from enhdb.models.kmers import kmer_frequencies
+from enhdb.models.labels import Folds, label_sets
+from enhdb.models.lmethyr.scan import STEP_BP, STEPS, require_sequence, window_values
+from enhdb.models.lmethyr.sets import anchor_features, log_density, random_negatives
+from enhdb.models.lmethyr.svm import CHOICES, FOLDS, SETS, Choice, Examples
+from enhdb.models.metrics import Calibration, Curve
+from enhdb.models.regions import SPAN, Regions, on_chroms
+from enhdb.models.saved import Model, drafting_model, save
+from enhdb.parallel import Workers
+from enhdb.progress import note
+from enhdb.store import sequence as stored
+from enhdb.store.genome import plain_name
+from enhdb.store.manifest import Manifest
+from enhdb.store.store import Store
+
+LMR_BP = (200, 3000)
+FEWEST_LMRS = 30
+MOST_CHOOSING_EXAMPLES = 6000
+# F-scores this close to the best count as the best, and precision decides among them.
+F_TOLERANCE = 0.01
+
+
+def train(
+    store: Store,
+    *,
+    sample: str,
+    name: str,
+    positives: Sequence[str] = (),
+    holdout: Sequence[str] = (),
+    seed: int = 0,
+    likely_negatives: float = 0.15,
+    max_coverage: float = 0.05,
+    match_gc: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    replace: bool = False,
+) -> dict[str, Any]:
+    """Train LMethyR-SVM: a weighted SVM on the 5-mers of a methylome's low-methylated regions.
+
+    It needs the sequence and known enhancers, and segments the methylome first if that has not been done.
+
+    Args:
+        sample: the sample whose methylome to learn from
+        name: the model's name
+        positives: peak sets or annotations of known enhancers; the positive VISTA elements if left out
+        holdout: chromosomes, or a BED file of regions, that training may not touch
+        seed: the same seed gives the same model
+        likely_negatives: the share of LMRs, least like the known enhancers, that count as negatives
+        max_coverage: the largest share of a chromosome that the model may call
+        match_gc: match the random negatives to the LMRs in GC content
+        workers: how many cores to use; all if left out
+        scheduler: the address of a Dask scheduler whose workers share the disk
+        replace: overwrite the model if it exists
+    """
+    require_range(likely_negatives, "--likely-negatives", 0, 0.5)
+    require_range(max_coverage, "--max-coverage", 0.0001, 1)
+    require_range(seed, "--seed", 0, 2**31)
+    sample, pool, rng = store.sample_name(sample, must_exist=True), Workers(workers, scheduler), np.random.default_rng(seed)
+    asked = {"holdout": list(holdout), "seed": seed, "likely_negatives": likely_negatives, "max_coverage": max_coverage, "match_gc": match_gc}
+    with drafting_model(store, name, sample, replace, **asked) as draft, threadpool_limits(1):
+        regions = Regions(store, sample)
+        sequence, (known, known_sets) = require_sequence(regions), _known_enhancers(regions, positives, holdout)
+        segments = _segments(store, sample, workers)
+        lmrs, region = _training_lmrs(regions, segments, holdout)
+        frequencies = kmer_frequencies(sequence.of_loci(lmrs))
+        anchored = regions.touching(lmrs, known)
+        anchors, anchors_used = anchor_features(regions, sequence, known, frequencies[anchored])
+        lmrs = lmrs.with_columns(anchor=pl.Series(anchored), density=pl.Series(log_density(anchors, frequencies)))
+        lmrs = lmrs.with_columns(rank=pl.col("density").rank("ordinal", descending=True), density=pl.col("density").exp())
+        taken = pl.concat([store.read("segments", segments).filter(type="LMR").select(SPAN), regions.session.sql("FROM annotated('exon', $sample)").select(SPAN)])
+        negatives = random_negatives(regions, sequence, lmrs, regions.without(region, taken), match_gc, rng)
+        loci = pl.concat([lmrs, negatives], how="diagonal_relaxed")
+        places = store.genome.on_axis(loci, "start")
+        folds = Folds.balancing(store.genome, places[: lmrs.height], FOLDS)
+        quantiles = ((loci["rank"] - 1) / lmrs.height).to_numpy()
+        examples = Examples(np.vstack([frequencies, kmer_frequencies(sequence.of_loci(negatives))]), quantiles, folds.at(places), likely_negatives)
+        choice, weights, bias, threshold = _choose(examples, _coverage_threshold(regions, sequence, region, max_coverage), pool, rng)
+        held_out = examples.held_out_values(choice)
+        calibration = Calibration.fit(held_out, examples.labels)
+        settings = asdict(choice) | {"anchors": anchors_used, "threshold": threshold}
+        arrays = {"weights": weights, "bias": np.array(bias), "calibration": calibration.to_array()}
+        return save(
+            draft,
+            Model("lmethyr", float(calibration(np.array(threshold))), settings, arrays),
+            inputs=[segments, sequence.manifest, *known_sets, *store.annotations(sample, "exon", "blacklist")],
+            trained_on=[segments.dataset, *(each.dataset for each in known_sets)],
+            region=region,
+            curve=Curve(calibration(held_out), examples.labels),
+            evaluation=f"RP and LP against LN and RN, on {folds.description} that also chose the settings",
+            figures={"lmrs": lmrs.height, **settings, "weights": ":".join(map(str, choice.weights))},
+            tables={"lmr_sets": loci.with_columns(set=pl.Series(SETS[examples.sets(choice.delta)]))},
+        )
+
+
+def _known_enhancers(regions: Regions, positives: Sequence[str], holdout: Sequence[str]) -> tuple[pl.DataFrame, list[Manifest]]:
+    vista = regions.store.annotations(regions.sample, "vista")
+    if not (positives or vista):
+        raise UserError("lmethyr ranks LMRs by known enhancers: ingest VISTA with --kind vista, or name others with --positives")
+    sets = label_sets(regions.store, regions.sample, positives, vista)
+    known = pl.concat(each.rows for each in sets)
+    if holdout:
+        known = known.filter(~regions.touching(known, regions.typed(holdout, "--holdout")))
+    return known, [each.manifest for each in sets]
+
+
+def _segments(store: Store, sample: str, workers: int | None) -> Manifest:
+    if not store.find(f"segments/{sample}"):
+        note(f"segmenting {store.require(f'methylation/{sample}').dataset} first")
+        segment(store, sample=sample, workers=workers)
+    return store.require(f"segments/{sample}")
+
+
+def _training_lmrs(regions: Regions, segments: Manifest, holdout: Sequence[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The LMRs to learn from, and the region of the chromosomes that have them."""
+    region = regions.less_holdout(regions.sequenced(), holdout)
+    region = on_chroms(region, {chrom for chrom in regions.genome.names if plain_name(chrom) not in ("x", "y")})
+    lmrs = regions.store.read("segments", segments).filter(pl.col("type") == "LMR", (pl.col("end") - pl.col("start")).is_between(*LMR_BP)).select(SPAN)
+    lmrs = lmrs.filter(~regions.touching(lmrs, regions.without(regions.genome.whole(), region)))
+    if lmrs.height < FEWEST_LMRS:
+        raise UserError(
+            f"only {lmrs.height} LMRs of 200 to 3,000 bp lie outside X, Y, the blacklist and --holdout; training needs {FEWEST_LMRS}. "
+            "If the sequence was loaded after `enhdb segment`, run that again with --replace"
+        )
+    return lmrs, on_chroms(region, set(lmrs["chrom"].unique()))
+
+
+def _coverage_threshold(regions: Regions, sequence: stored.Sequence, region: pl.DataFrame, share: float) -> Callable[[np.ndarray, float], float]:
+    """For a model, the lowest threshold at which its windows cover at most this share of the longest training chromosome."""
+    genome = regions.genome
+    chrom = max(np.unique(genome.numbers(region["chrom"])), key=lambda number: genome.lengths[number])
+    stretches = sequence.of_loci(region.filter(chrom=genome.names[chrom]))
+
+    def threshold(weights: np.ndarray, bias: float) -> float:
+        # A step is covered as soon as the best of the windows over it is called.
+        padded = (np.pad(window_values(codes, weights, bias), STEPS - 1, constant_values=-np.inf) for codes in stretches if len(codes) >= STEPS * STEP_BP)
+        best = np.concatenate([sliding_window_view(values, STEPS).max(axis=1) for values in padded])
+        return float(np.nextafter(np.quantile(best, 1 - share, method="higher"), np.inf))
+
+    return threshold
+
+
+def _choose(examples: Examples, cap: Callable[[np.ndarray, float], float], pool: Workers, rng: np.random.Generator) -> tuple[Choice, np.ndarray, float, float]:
+    """The best choice under the coverage cap, with its weights, bias and threshold."""
+    some = examples.rows(np.sort(rng.permutation(len(examples.folds))[:MOST_CHOOSING_EXAMPLES]))
+    results = dict(zip(CHOICES, pool.map(some.f_and_precision, CHOICES, "Cross-validating"), strict=True))
+    fits = pool.map(some.fit, CHOICES, "Checking coverage")
+    fitting = [choice for choice, fit in zip(CHOICES, fits, strict=True) if results[choice][0] > 0 and cap(*fit) <= 0] or CHOICES
+    best_f = max(results[choice][0] for choice in fitting)
+    choice = max((each for each in fitting if results[each][0] >= best_f - F_TOLERANCE), key=lambda each: results[each][::-1])
+    weights, bias = examples.fit(choice)
+    threshold = max(0.0, cap(weights, bias))
+    if threshold:
+        note(f"the model called more than --max-coverage allows, so its threshold is raised from 0 to {threshold:.3g}")
+    return choice, weights, bias, threshold

@@ -1,0 +1,82 @@
+"""A model as one file: a zip of JSON, arrays and Parquet tables, with no code in it."""
+
+import json
+import re
+import shutil
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from enhdb.errors import UserError
+from enhdb.models.methods import scan_class
+from enhdb.models.saved import ARRAYS_FILE, SETTINGS_FILE, Model, drafting_model
+from enhdb.store.outfile import replacing
+from enhdb.store.store import Store
+
+ORIGIN_FILE = "origin.json"
+TABLES = ("models", "model_curves", "search_history", "mark_importance")
+PLACED_TABLES = ("training_regions", "lmr_sets")  # meaningless on another genome
+LARGEST_MODEL_BYTES = 2 << 30
+
+
+def export_model(store: Store, model: str, out: Path, *, replace: bool = False) -> dict[str, Any]:
+    """Write a model to one file, for another store or a colleague.
+
+    Args:
+        model: the model's name
+        out: the file to write
+        replace: overwrite the file if it exists
+    """
+    manifest = store.require(f"model/{model}")
+    origin = {"name": manifest.name, "sample": manifest.sample, "parameters": manifest.parameters, "details": manifest.details, "genome": _genome_of(store)}
+    with replacing(out, replace) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(ORIGIN_FILE, json.dumps(origin, indent=1))
+        for file in manifest.files:
+            archive.write(store.folder(manifest) / file, re.sub(r"\.\d+\.parquet", ".parquet", file))
+    return {"model": manifest.name, "file": str(out)}
+
+
+def load_model(store: Store, file: Path, *, name: str | None = None, replace: bool = False) -> dict[str, Any]:
+    """Load a model that `model export` wrote. Then name one of your samples with `predict --sample`.
+
+    Args:
+        file: the exported model
+        name: its name in this store; the one it had if left out
+        replace: overwrite the model if it exists
+    """
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > LARGEST_MODEL_BYTES:
+                raise ValueError("it unpacks to over 2 GB")
+            return _load(store, archive, file, name, replace)
+    except (zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise UserError(f"{file} is not a whole enhdb model ({error}); write it again with `enhdb model export`") from None
+
+
+def _genome_of(store: Store) -> str:
+    return store.assembly or store.chroms_checksum
+
+
+def _load(store: Store, archive: zipfile.ZipFile, file: Path, name: str | None, replace: bool) -> dict[str, Any]:
+    origin = json.loads(archive.read(ORIGIN_FILE))
+    with drafting_model(store, name or origin["name"], store.sample_name(origin["sample"]), replace) as draft:
+        manifest = draft.manifest
+        manifest.source_file = str(file.absolute())
+        manifest.parameters, manifest.details = dict(origin["parameters"]), dict(origin["details"])
+        for member in (SETTINGS_FILE, ARRAYS_FILE):
+            with archive.open(member) as packed, (draft.folder / member).open("wb") as unpacked:
+                shutil.copyfileobj(packed, unpacked)
+        model = Model.read(draft.folder)
+        scan_class(model.method).check(model)
+        draft.constants = {"model": manifest.name, "sample": manifest.sample}
+        for table in TABLES + (PLACED_TABLES if origin["genome"] == _genome_of(store) else ()):
+            if f"{table}.parquet" in archive.namelist() or table == "models":
+                rows = pl.read_parquet(archive.read(f"{table}.parquet"))
+                if "chrom" in rows.columns:
+                    own = {chrom: store.genome.names[n] for chrom in rows["chrom"].unique() if (n := store.genome.find(chrom)) is not None}
+                    rows = rows.filter(pl.col("chrom").is_in(list(own))).with_columns(pl.col("chrom").replace(own))
+                draft.write(table, rows)
+    return {"model": manifest.name, "sample": manifest.sample, **manifest.details}

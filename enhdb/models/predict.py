@@ -1,0 +1,145 @@
+"""Scan a sample with a model, and store the windows and the calls."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from enhdb.errors import UserError, listing, require_range
+from enhdb.models.blocks import Block, blocks_of
+from enhdb.models.calling import Scan, apart_by_chrom
+from enhdb.models.methods import scan_class
+from enhdb.models.regions import Regions, require_some
+from enhdb.models.saved import Model
+from enhdb.parallel import Workers
+from enhdb.progress import note
+from enhdb.store import names
+from enhdb.store.genome import Genome
+from enhdb.store.manifest import Manifest
+from enhdb.store.publish import Draft, drafting
+from enhdb.store.store import Store
+
+
+def predict(
+    store: Store,
+    model: str,
+    *,
+    name: str,
+    sample: str | None = None,
+    chroms: Sequence[str] = (),
+    top: int | None = None,
+    cutoff: float | None = None,
+    promoters: bool | None = None,
+    step: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    replace: bool = False,
+) -> dict[str, Any]:
+    """Scan a sample with a model, writing its windows to `scores` and its enhancers to `predictions`.
+
+    Args:
+        model: the model's name
+        name: the run's name
+        sample: the sample to scan; the model's own if left out
+        chroms: scan only these chromosomes, or the regions of this BED file
+        top: make this many calls, whatever their score
+        cutoff: call from this score, between 0 and 1; the model's own if left out
+        promoters: also call within 2.5 kb of a TSS; boost does not by default, and the published methods do
+            unless given --promoters=false
+        step: for chroma, the distance between windows in bp; 400 if left out
+        workers: how many cores to use; all if left out
+        scheduler: the address of a Dask scheduler whose workers share the disk
+        replace: overwrite the run if it exists
+    """
+    if top is not None and cutoff is not None:
+        raise UserError("give --top or --cutoff, not both")
+    require_range(top, "--top", 1)
+    require_range(cutoff, "--cutoff", 0, 1)
+    require_range(step, "--step", 1, 100_000)
+    pool, trained, name = Workers(workers, scheduler), store.require(f"model/{model}"), names.checked(name, "the run name")
+    fitted = Model.read(store.folder(trained))
+    if step and fitted.method != "chroma":
+        raise UserError(f"--step is for chroma models, and {trained.name} is {fitted.method}")
+    sample = store.sample_name(sample or trained.sample or "", must_exist=True)
+    parameters = {"model": trained.name, "chroms": list(chroms), "top": top, "cutoff": cutoff}
+    with drafting(store, f"run/{name}", "predictions", replace=replace, sample=sample, parameters=parameters) as draft:
+        regions = Regions(store, sample)
+        scan = scan_class(fitted.method)(fitted, regions, pool, **({"step_bp": step} if step else {}))
+        parameters["promoters"] = scan.calls_promoters if promoters is None else promoters
+        region = _scan_region(regions, scan, chroms)
+        callable_region = region if parameters["promoters"] else _distal(regions, region)
+        draft.manifest.inputs = {each.dataset: each.id for each in (trained, *scan.inputs, *regions.annotations)}
+        draft.constants = {"run": name, "model": trained.name, "sample": sample}
+        cutoff = fitted.cutoff if cutoff is None else cutoff
+        windows, calls = _scan_and_call(draft, store.genome, scan, pool, region, callable_region, cutoff, top)
+        draft.write("predictions", calls)
+        draft.write("scan_regions", _split_by_training(regions, callable_region, trained))
+        if top and calls.height < top:
+            note(f"there are only {calls.height:,} calls to make, not {top:,}")
+        draft.manifest.details = {
+            "model": trained.name,
+            "windows": windows,
+            "step_bp": scan.step_bp,
+            "calls": calls.height,
+            "cutoff": calls["score"].min() if top else cutoff,
+            # Only boost's scores are the chance that a call is supported.
+            "expected_precision": calls["score"].mean() if fitted.method == "boost" else None,
+        }
+    return {"run": name, "sample": sample, **draft.manifest.details}
+
+
+def _scan_region(regions: Regions, scan: Scan, chroms: Sequence[str]) -> pl.DataFrame:
+    region = scan.region
+    if chroms:
+        wanted = regions.typed(chroms, "--chroms")
+        region = regions.within(region, wanted)
+        if (empty := set(wanted["chrom"]) - set(region["chrom"])) and not region.is_empty():
+            note(f"not scanning {listing(sorted(empty))}, where the model's inputs have no data")
+    return require_some(region, f"nothing to scan: the model's inputs have data on {listing(scan.region['chrom'].unique(maintain_order=True))}")
+
+
+def _distal(regions: Regions, region: pl.DataFrame) -> pl.DataFrame:
+    if not regions.tss_annotations:
+        raise UserError(
+            "promoters cannot be told from enhancers without a TSS or gene annotation. Run `enhdb fetch`, "
+            "ingest one with --kind gene or --kind tss, or add --promoters to call both"
+        )
+    return require_some(regions.without(region, regions.promoters()), "nothing to scan: all of the region is within 2.5 kb of a TSS")
+
+
+def _scored_block(scan: Scan, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    indices, scores = scan.score(block)
+    chroms, middles = block.locate(indices)
+    return chroms, middles + scan.centre_shift_bp, scores
+
+
+def _scan_and_call(
+    draft: Draft, genome: Genome, scan: Scan, pool: Workers, region: pl.DataFrame, callable_region: pl.DataFrame, cutoff: float, top: int | None
+) -> tuple[int, pl.DataFrame]:
+    blocks, parts = blocks_of(genome, region, scan.bin_bp, scan.context_bp), []
+    for number, (chroms, centres, scores) in enumerate(pool.map(partial(_scored_block, scan), blocks, "Scanning")):
+        half = scan.window_bp // 2
+        draft.write("scores", _intervals(genome, chroms, centres - half, centres - half + scan.window_bp, centre=centres, score=scores), number)
+        parts.append((apart_by_chrom(chroms, centres), scores))
+    places, scores = map(np.concatenate, zip(*parts, strict=True))
+    starts, ends = (apart_by_chrom(genome.numbers(callable_region["chrom"]), callable_region[edge].to_numpy()) for edge in ("start", "end"))
+    interval = np.searchsorted(starts, places, "right") - 1
+    calls = scan.call(places, scores, (interval >= 0) & (places < ends[interval]), cutoff, top)
+    place, interval = places[calls.windows], interval[calls.windows]
+    chroms, centres = place >> 32, place & 0xFFFFFFFF
+    summits = centres + np.clip(calls.summit, starts[interval] - place, ends[interval] - 1 - place)
+    return len(places), _intervals(genome, chroms, centres + calls.start, centres + calls.end, summit=summits, score=scores[calls.windows])
+
+
+def _intervals(genome: Genome, chroms: np.ndarray, starts: np.ndarray, ends: np.ndarray, **columns: np.ndarray) -> pl.DataFrame:
+    return pl.DataFrame({"chrom": genome.named(chroms), "start": np.maximum(starts, 0), "end": np.minimum(ends, genome.lengths[chroms]), **columns})
+
+
+def _split_by_training(regions: Regions, region: pl.DataFrame, model: Manifest) -> pl.DataFrame:
+    learned = regions.store.read("training_regions", model)
+    if names.key(model.sample or "") != names.key(regions.sample):
+        learned = learned.clear()
+    parts = {True: regions.within(region, learned), False: regions.without(region, learned)}
+    return regions.genome.sort(pl.concat(part.with_columns(trained=trained) for trained, part in parts.items()))
