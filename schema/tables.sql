@@ -68,7 +68,7 @@ CREATE TABLE lmr_sets (
 );
 
 CREATE TABLE mark_importance (
-    model VARCHAR, mark VARCHAR, rank INTEGER, alone DOUBLE, cumulative DOUBLE, gain DOUBLE, loss_without DOUBLE,
+    model VARCHAR, mark VARCHAR, rank INTEGER, alone DOUBLE, cumulative DOUBLE, gain DOUBLE,
     in_minimal_set BOOLEAN
 );
 
@@ -93,7 +93,7 @@ CREATE TABLE stitched (
 
 CREATE TABLE validation (
     run VARCHAR, chrom VARCHAR, start BIGINT, "end" BIGINT, summit BIGINT, score DOUBLE, trained BOOLEAN,
-    supported BOOLEAN, status VARCHAR, category VARCHAR, tss_distance BIGINT, fantom BOOLEAN, conserved BOOLEAN
+    supported BOOLEAN, on_p300 BOOLEAN, status VARCHAR, category VARCHAR, tss_distance BIGINT, fantom BOOLEAN, conserved BOOLEAN
 );
 
 CREATE TABLE validation_summary (

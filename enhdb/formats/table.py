@@ -49,7 +49,7 @@ class Table:
     """
 
     def __init__(
-        self, path: Path, read: Callable[[Path], Iterable[Chunk]] = chunks, separators: tuple[str, ...] = SEPARATORS
+        self, path: Path, read: Callable[[Path], Iterable[Chunk]] = chunks, separators: tuple[str, ...] = SEPARATORS, row_names: bool = False
     ) -> None:
         self.path, self._read = path, read
         self._comments: list[tuple[int, str]] = []
@@ -67,7 +67,9 @@ class Table:
         # A row of names beats a comment below it; a comment is the header only if there is no such row.
         above = sorted(self.preamble, key=lambda line: not re.match(NOT_DATA, line))
         options = [split(line.lstrip("# "), self.separator) for line in above if not re.match(r"(?i)track|browser", line)]
-        self._names = next((names for names in reversed(options) if len(names) >= max(2, self.width)), [])
+        self._names = next((names for names in reversed(options) if len(names) >= max(2, self.width - row_names)), [])
+        if self._names and len(self._names) < self.width:  # R leaves the column of row names unnamed
+            self._names.insert(0, "")
         self.header = [column_key(name) for name in self._names]
 
     def _candidate_lines(self) -> Iterator[tuple[int, str]]:
@@ -92,8 +94,9 @@ class Table:
             if text.strip():
                 rows = self._rows(first, text)
                 if exact_width:
+                    extra = rows.text(max(self.width, len(self.header)))
                     message = f"one field too many, {{!r}}: the other rows have {self.width}"
-                    rows.refuse(rows.text(self.width).is_not_null(), message, rows.text(self.width))
+                    rows.refuse(extra.is_not_null(), message, extra)
                 if rows.frame.height:
                     yield rows
             if stopped:

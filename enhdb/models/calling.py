@@ -20,7 +20,6 @@ class Scan(ABC):
     window_bp: int
     context_bp: int
     centre_shift_bp = 0  # of a window's centre from the middle of its bin
-    calls_promoters: bool  # by default
 
     @abstractmethod
     def score(self, block: Block) -> tuple[np.ndarray, np.ndarray]:

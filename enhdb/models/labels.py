@@ -72,6 +72,13 @@ def training_region(regions: Regions, assayed: pl.DataFrame, sets: list[LabelSet
     return require_some(on_chroms(region, labelled), "nothing is left to train on: outside --holdout, no chromosome has both data and positives")
 
 
+def distal_positives(regions: Regions, region: pl.DataFrame, sets: list[LabelSet], widest: int = 2**31) -> pl.DataFrame:
+    """The summits in the region and away from TSSs, each with its rank's share within its set as `strength`."""
+    regions.session.add("positives", pl.concat(each.rows.with_columns(pl.col("strength").rank() / pl.len()) for each in sets))
+    regions.session.add("region", region)
+    return regions.genome.sort(regions.session.step("distal_positives", widest=widest))
+
+
 def require_positives(count: int, sets: list[LabelSet], rule: str = "") -> None:
     if count < FEWEST_POSITIVES:
         raise UserError(

@@ -31,7 +31,7 @@ def predict(
     chroms: Sequence[str] = (),
     top: int | None = None,
     cutoff: float | None = None,
-    promoters: bool | None = None,
+    promoters: bool = False,
     step: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -46,8 +46,7 @@ def predict(
         chroms: scan only these chromosomes, or the regions of this BED file
         top: make this many calls, whatever their score
         cutoff: call from this score, between 0 and 1; the model's own if left out
-        promoters: also call within 2.5 kb of a TSS; boost does not by default, and the published methods do
-            unless given --promoters=false
+        promoters: also call within 2.5 kb of a TSS
         step: for chroma, the distance between windows in bp; 400 if left out
         workers: how many cores to use; all if left out
         scheduler: the address of a Dask scheduler whose workers share the disk
@@ -63,23 +62,23 @@ def predict(
     if step and fitted.method != "chroma":
         raise UserError(f"--step is for chroma models, and {trained.name} is {fitted.method}")
     sample = store.sample_name(sample or trained.sample or "", must_exist=True)
-    parameters = {"model": trained.name, "chroms": list(chroms), "top": top, "cutoff": cutoff}
+    parameters = {"model": trained.name, "chroms": list(chroms), "top": top, "cutoff": cutoff, "promoters": promoters}
     with drafting(store, f"run/{name}", "predictions", replace=replace, sample=sample, parameters=parameters) as draft:
         regions = Regions(store, sample)
         scan = scan_class(fitted.method)(fitted, regions, pool, **({"step_bp": step} if step else {}))
-        parameters["promoters"] = scan.calls_promoters if promoters is None else promoters
         region = _scan_region(regions, scan, chroms)
-        callable_region = region if parameters["promoters"] else _distal(regions, region)
+        callable_region = region if promoters else _distal(regions, region, trained)
         draft.manifest.inputs = {each.dataset: each.id for each in (trained, *scan.inputs, *regions.annotations)}
         draft.constants = {"run": name, "model": trained.name, "sample": sample}
         cutoff = fitted.cutoff if cutoff is None else cutoff
         windows, calls = _scan_and_call(draft, store.genome, scan, pool, region, callable_region, cutoff, top)
         draft.write("predictions", calls)
-        draft.write("scan_regions", _split_by_training(regions, callable_region, trained))
+        draft.write("scan_regions", regions.split_by_training(callable_region, _learned_from(store, trained, sample)))
         if top and calls.height < top:
             note(f"there are only {calls.height:,} calls to make, not {top:,}")
         draft.manifest.details = {
             "model": trained.name,
+            "trained_on": trained.details["trained_on"],
             "windows": windows,
             "step_bp": scan.step_bp,
             "calls": calls.height,
@@ -100,8 +99,10 @@ def _scan_region(regions: Regions, scan: Scan, chroms: Sequence[str]) -> pl.Data
     return require_some(region, f"nothing to scan: the model's inputs have data on {listing(scan.region['chrom'].unique(maintain_order=True))}")
 
 
-def _distal(regions: Regions, region: pl.DataFrame) -> pl.DataFrame:
-    if not regions.tss_annotations:
+def _distal(regions: Regions, region: pl.DataFrame, model: Manifest) -> pl.DataFrame:
+    if not regions.tss_annotations and not model.parameters["distal"]:
+        note("no TSS or gene annotation is loaded, so the calls include promoters; `enhdb fetch` loads one")
+    elif not regions.tss_annotations:
         raise UserError(
             "promoters cannot be told from enhancers without a TSS or gene annotation. Run `enhdb fetch`, "
             "ingest one with --kind gene or --kind tss, or add --promoters to call both"
@@ -137,9 +138,6 @@ def _intervals(genome: Genome, chroms: np.ndarray, starts: np.ndarray, ends: np.
     return pl.DataFrame({"chrom": genome.named(chroms), "start": np.maximum(starts, 0), "end": np.minimum(ends, genome.lengths[chroms]), **columns})
 
 
-def _split_by_training(regions: Regions, region: pl.DataFrame, model: Manifest) -> pl.DataFrame:
-    learned = regions.store.read("training_regions", model)
-    if names.key(model.sample or "") != names.key(regions.sample):
-        learned = learned.clear()
-    parts = {True: regions.within(region, learned), False: regions.without(region, learned)}
-    return regions.genome.sort(pl.concat(part.with_columns(trained=trained) for trained, part in parts.items()))
+def _learned_from(store: Store, model: Manifest, sample: str) -> pl.DataFrame:
+    learned = store.read("training_regions", model)
+    return learned if names.key(model.sample or "") == names.key(sample) else learned.clear()

@@ -58,6 +58,14 @@ class Regions:
         text = """SELECT chrom, greatest(start, start_b) AS start, least("end", end_b) AS "end" FROM overlap('one', 'other')"""
         return self._joined(text, region, other)
 
+    def merged(self, intervals: pl.DataFrame) -> pl.DataFrame:
+        return self._joined("""SELECT chrom, start, "end" FROM merge_intervals('other')""", intervals.clear().select(SPAN), intervals)
+
+    def split_by_training(self, region: pl.DataFrame, learned: pl.DataFrame) -> pl.DataFrame:
+        """The region, with `trained` true where it lies in what a model learned from."""
+        parts = {True: self.within(region, self.merged(learned)), False: self.without(region.select(SPAN), learned)}
+        return self.genome.sort(pl.concat(part.with_columns(trained=trained) for trained, part in parts.items()))
+
     def touching(self, intervals: pl.DataFrame, other: pl.DataFrame) -> np.ndarray:
         """Whether each interval overlaps any of the others."""
         self.session.add("one", intervals.select(SPAN).with_row_index())
@@ -76,7 +84,7 @@ class Regions:
             placer = Placer(self.store)
             rows = pl.concat(placer.place(placer.check(read_intervals(*open_table(path)))))
             placer.report(flag)
-            return self._joined("""SELECT chrom, start, "end" FROM merge_intervals('one')""", rows.select(SPAN), rows)
+            return self.merged(rows)
         return self.genome.whole(self.genome.resolve(words, flag))
 
     def _joined(self, text: str, one: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:

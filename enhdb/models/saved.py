@@ -50,6 +50,7 @@ class Model:
 
 
 def drafting_model(store: Store, name: str, sample: str | None, replace: bool, **parameters: Any) -> AbstractContextManager[Draft]:
+    parameters["distal"] = bool(store.annotations(sample, "tss", "gene"))
     return drafting(store, f"model/{names.checked(name, 'the model name')}", "models", replace=replace, sample=sample, parameters=parameters)
 
 

@@ -12,7 +12,7 @@ from enhdb.store import names
 from enhdb.version import VERSION
 
 # Results of an analysis: rewritten by each run of it, and dropped with their inputs.
-ANALYSIS_KINDS = ("validation", "genes", "comparison")
+ANALYSIS_KINDS = ("validation", "genes", "enrichment", "comparison")
 
 
 @dataclass

@@ -36,8 +36,6 @@ def decision_function(model: Model) -> DecisionFunction:
 
 
 class ChromaScan(Scan):
-    calls_promoters = True
-
     def __init__(self, model: Model, regions: Regions, pool: Workers, step_bp: int = 400) -> None:
         self.settings, self.calibration = settings_of(model), Calibration(*model.arrays["calibration"])
         self.bin_bp = require_bin(regions.store, model.settings["base_bp"])

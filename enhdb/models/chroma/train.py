@@ -14,7 +14,7 @@ from enhdb.models.chroma.checkpoints import Checkpoints, discard
 from enhdb.models.chroma.search import PAPER_BUDGET, Budget, search
 from enhdb.models.chroma.settings import WINDOWS_BP, Genes, Settings
 from enhdb.models.chroma.svm import FOLDS, Loci, Trainer
-from enhdb.models.labels import FEWEST_POSITIVES, Folds, LabelSet, label_sets, require_positives, training_region, with_role
+from enhdb.models.labels import FEWEST_POSITIVES, Folds, LabelSet, distal_positives, label_sets, require_positives, training_region, with_role
 from enhdb.models.marks import Mark, base_bin, load_marks, where_all_have_data
 from enhdb.models.metrics import Calibration, Curve
 from enhdb.models.regions import Regions, random_summits
@@ -125,12 +125,10 @@ def train(
 def training_loci(
     regions: Regions, region: pl.DataFrame, sets: list[LabelSet], marks: list[Mark], most: int, window_bp: int, seed: int
 ) -> tuple[Loci, Folds]:
-    genome, session, rng = regions.genome, regions.session, np.random.default_rng(seed)
-    session.add("positives", pl.concat(each.rows.with_columns(pl.col("strength").rank() / pl.len()) for each in sets))
-    session.add("region", region)
+    genome, rng = regions.genome, np.random.default_rng(seed)
     # An annotation's elements, such as VISTA's, are routinely wider than a peak.
     widest = WIDEST_PEAK_BP if all(each.manifest.kind == "peaks" for each in sets) else 2**31
-    found = genome.sort(session.step("distal_positives", widest=widest))
+    found = distal_positives(regions, region, sets, widest)
     require_positives(found.height, sets, ", under 1 kb wide")
     if found.height > most:
         note(f"using the strongest {most:,} of {found.height:,} distal positives; --max-positives changes that")

@@ -34,7 +34,6 @@ def require_sequence(regions: Regions) -> stored.Sequence:
 
 
 class LmethyrScan(Scan):
-    calls_promoters = True
     bin_bp = step_bp = STEP_BP
     window_bp = context_bp = WINDOW_BP
     centre_shift_bp = -STEP_BP // 2  # a window of four steps is centred on a step's start

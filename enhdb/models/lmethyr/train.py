@@ -29,6 +29,7 @@ from enhdb.store.store import Store
 LMR_BP = (200, 3000)
 FEWEST_LMRS = 30
 MOST_CHOOSING_EXAMPLES = 6000
+ENOUGH_NEGATIVES, MOST_REDRAWS = 10_000, 30
 # F-scores this close to the best count as the best, and precision decides among them.
 F_TOLERANCE = 0.01
 
@@ -81,13 +82,22 @@ def train(
         lmrs = lmrs.with_columns(anchor=pl.Series(anchored), density=pl.Series(log_density(anchors, frequencies)))
         lmrs = lmrs.with_columns(rank=pl.col("density").rank("ordinal", descending=True), density=pl.col("density").exp())
         taken = pl.concat([store.read("segments", segments).filter(type="LMR").select(SPAN), regions.session.sql("FROM annotated('exon', $sample)").select(SPAN)])
-        negatives = random_negatives(regions, sequence, lmrs, regions.without(region, taken), match_gc, rng)
-        loci = pl.concat([lmrs, negatives], how="diagonal_relaxed")
-        places = store.genome.on_axis(loci, "start")
-        folds = Folds.balancing(store.genome, places[: lmrs.height], FOLDS)
-        quantiles = ((loci["rank"] - 1) / lmrs.height).to_numpy()
-        examples = Examples(np.vstack([frequencies, kmer_frequencies(sequence.of_loci(negatives))]), quantiles, folds.at(places), likely_negatives)
-        choice, weights, bias, threshold = _choose(examples, _coverage_threshold(regions, sequence, region, max_coverage), pool, rng)
+        free, folds = regions.without(region, taken), Folds.balancing(store.genome, store.genome.on_axis(lmrs, "start"), FOLDS)
+
+        def with_negatives() -> tuple[pl.DataFrame, Examples]:
+            negatives = random_negatives(regions, sequence, lmrs, free, match_gc, rng)
+            loci = pl.concat([lmrs, negatives], how="diagonal_relaxed")
+            features = np.vstack([frequencies, kmer_frequencies(sequence.of_loci(negatives))])
+            return loci, Examples(features, ((loci["rank"] - 1) / lmrs.height).to_numpy(), folds.at(store.genome.on_axis(loci, "start")), likely_negatives)
+
+        loci, examples = with_negatives()
+        cap = _coverage_threshold(regions, sequence, region, max_coverage)
+        choice = _choose(examples, cap, pool, rng)
+        # With few LMRs the model would hang on which random loci were drawn, so several draws are averaged.
+        fits = [examples.fit(choice), *(with_negatives()[1].fit(choice) for _ in range(min(MOST_REDRAWS, ENOUGH_NEGATIVES // lmrs.height)))]
+        weights, bias = np.mean([fit[0] for fit in fits], axis=0), float(np.mean([fit[1] for fit in fits]))
+        if threshold := max(0.0, cap(weights, bias)):
+            note(f"the model called more than --max-coverage allows, so its threshold is raised from 0 to {threshold:.3g}")
         held_out = examples.held_out_values(choice)
         calibration = Calibration.fit(held_out, examples.labels)
         settings = asdict(choice) | {"anchors": anchors_used, "threshold": threshold}
@@ -152,16 +162,11 @@ def _coverage_threshold(regions: Regions, sequence: stored.Sequence, region: pl.
     return threshold
 
 
-def _choose(examples: Examples, cap: Callable[[np.ndarray, float], float], pool: Workers, rng: np.random.Generator) -> tuple[Choice, np.ndarray, float, float]:
-    """The best choice under the coverage cap, with its weights, bias and threshold."""
+def _choose(examples: Examples, cap: Callable[[np.ndarray, float], float], pool: Workers, rng: np.random.Generator) -> Choice:
+    """The best choice under the coverage cap or, if none is under it, of all."""
     some = examples.rows(np.sort(rng.permutation(len(examples.folds))[:MOST_CHOOSING_EXAMPLES]))
     results = dict(zip(CHOICES, pool.map(some.f_and_precision, CHOICES, "Cross-validating"), strict=True))
     fits = pool.map(some.fit, CHOICES, "Checking coverage")
     fitting = [choice for choice, fit in zip(CHOICES, fits, strict=True) if results[choice][0] > 0 and cap(*fit) <= 0] or CHOICES
     best_f = max(results[choice][0] for choice in fitting)
-    choice = max((each for each in fitting if results[each][0] >= best_f - F_TOLERANCE), key=lambda each: results[each][::-1])
-    weights, bias = examples.fit(choice)
-    threshold = max(0.0, cap(weights, bias))
-    if threshold:
-        note(f"the model called more than --max-coverage allows, so its threshold is raised from 0 to {threshold:.3g}")
-    return choice, weights, bias, threshold
+    return max((each for each in fitting if results[each][0] >= best_f - F_TOLERANCE), key=lambda each: results[each][::-1])

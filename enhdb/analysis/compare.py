@@ -1,0 +1,104 @@
+"""Runs side by side, on equal terms."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from enhdb.analysis.runs import Run, distinct_runs, drafting_analysis, matched_random, shared_region
+from enhdb.analysis.statistics import two_proportion_test
+from enhdb.analysis.validate import evidence_datasets, judge
+from enhdb.errors import UserError, listing, require_range
+from enhdb.models.calling import apart_by_chrom, best_apart
+from enhdb.models.regions import around_summits, require_some
+from enhdb.progress import note
+from enhdb.store.store import Store
+from enhdb.store.tables import polars_schema
+
+
+def compare(
+    store: Store, *runs: str, top: int | None = None, width: int = 1000, chroms: Sequence[str] = (), include_trained: bool = False, seed: int = 0
+) -> pl.DataFrame:
+    """Set runs side by side, with the same number of calls, of the same width, in the same region.
+
+    The region is what all of them scanned and no model trained on, away from promoters and the blacklist. Each run is
+    checked against its own sample's peaks. The results go to `comparisons`, and the overlap matrix to `run_overlaps`.
+
+    Args:
+        runs: two or more runs
+        top: how many of each run's best calls; as many as they all have if left out
+        width: each call becomes this many bp, centred on its summit
+        chroms: only these chromosomes, or the regions of this BED file
+        include_trained: also use the regions that a model trained on
+        seed: for the random loci
+    """
+    require_range(top, "--top", 1)
+    require_range(width, "--width", 2, 100_000)
+    require_range(seed, "--seed", 0, 2**31)
+    compared = distinct_runs(store, runs)
+    region = _fair_region(compared, chroms, include_trained)
+    eligible = [_eligible_calls(run, region, width) for run in compared]
+    fewest, poorest = min((calls.height, run.name) for calls, run in zip(eligible, compared, strict=True))
+    if fewest < (top or 1):
+        raise UserError(f"{poorest} has only {fewest:,} calls in the shared region; lower --top, or predict again with a higher one")
+    judged = pl.concat(
+        judge(run.regions.session, best, matched_random(run.regions, region, best, seed)).with_columns(run=pl.lit(run.name))
+        for run, best in zip(compared, (calls.head(top or fewest) for calls in eligible), strict=True)
+    )
+    session = compared[0].regions.session
+    session.add("calls", judged.filter(~pl.col("is_random")))
+    pairs = session.step("run_overlaps")
+    table = pl.DataFrame([_row(run, judged, pairs, compared[0]) for run in compared], polars_schema("comparisons"))
+    names = table.select("run")
+    matrix = names.join(names.rename({"run": "other_run"}), how="cross").join(pairs.group_by("run", "other_run").len("shared"), on=["run", "other_run"], how="left", maintain_order="left")
+    name = ",".join(run.name for run in compared)
+    inputs = [dataset for run in compared for dataset in (run.manifest, *evidence_datasets(store, run.sample))]
+    parameters = {"top": top, "width": width, "chroms": list(chroms), "include_trained": include_trained, "seed": seed}
+    with drafting_analysis(store, f"comparison/{name}", "comparisons", inputs, parameters=parameters) as draft:
+        draft.constants["comparison"] = name
+        draft.write("comparisons", table)
+        draft.write("run_overlaps", matrix.fill_null(0).with_columns(share=pl.col("shared") / (top or fewest)))
+    return table.drop("comparison")
+
+
+def _fair_region(runs: list[Run], chroms: Sequence[str], include_trained: bool) -> pl.DataFrame:
+    regions, region = runs[0].regions, shared_region(runs)
+    if chroms:
+        region = regions.split_by_training(regions.within(region, regions.typed(chroms, "--chroms")), region.filter("trained"))
+    if region.height and region["trained"].all():
+        note("a model trained on all of the shared region, which flatters it; train with --holdout for a fair comparison")
+    elif not include_trained:
+        region = region.filter(~pl.col("trained"))
+    region = regions.without(regions.without(region, regions.promoters()), regions.session.sql("FROM annotated('blacklist', $sample)"))
+    require_some(region, "the runs scanned no region in common")
+    note(f"comparing on {listing(region['chrom'].unique(maintain_order=True))}")
+    return region.with_columns(trained=False)
+
+
+def _eligible_calls(run: Run, region: pl.DataFrame, width: int) -> pl.DataFrame:
+    """The calls in the region, best first, at one width, less those that overlap a better one."""
+    calls = run.calls.filter(run.regions.touching(around_summits(run.calls), region))
+    places = apart_by_chrom(run.store.genome.numbers(calls["chrom"]), calls["summit"].to_numpy())
+    order = np.argsort(places, kind="stable")
+    start = pl.col("summit") - width // 2
+    return calls[order[best_apart(places[order], -order, width)]].with_columns(start=start, end=start + width, trained=False)
+
+
+def _row(run: Run, judged: pl.DataFrame, pairs: pl.DataFrame, first: Run) -> dict[str, Any]:
+    calls, reference = (judged.filter(run=each.name, is_random=False) for each in (run, first))
+    shared = calls["locus"].is_in(pairs.filter(pl.col("other_run") != run.name, run=run.name)["locus"].implode())
+    counts = (int(n) for each in (calls, reference) for n in (each["supported"].sum(), each["supported"].count()))
+    return {
+        "run": run.name,
+        "sample": run.sample or None,
+        "calls": calls.height,
+        **{column: calls[column].mean() for column in ("supported", "on_p300", "fantom")},
+        "validated": (calls["status"] == "validated").mean(),
+        "random_supported": judged.filter(run=run.name, is_random=True)["supported"].mean(),
+        "p_vs_first": None if run is first else two_proportion_test(*counts)[1],
+        "shared": shared.sum(),
+        "shared_fantom": calls.filter(shared)["fantom"].mean(),
+        "unique": (~shared).sum(),
+        "unique_fantom": calls.filter(~shared)["fantom"].mean(),
+    }

@@ -1,0 +1,61 @@
+"""One set of enhancers from the runs of several samples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from enhdb.analysis.runs import Run, distinct_runs
+from enhdb.errors import UserError, require_range
+from enhdb.models.regions import SPAN, around_summits
+from enhdb.store import names
+from enhdb.store.publish import drafting
+from enhdb.store.store import Store
+
+
+def consensus(store: Store, *runs: str, name: str, groups: Sequence[str] = (), min_samples: int = 1, replace: bool = False) -> dict[str, Any]:
+    """Join the calls of several samples into one run, scored by the mean of their scores.
+
+    `consensus_scores` has each sample's score at each enhancer, and the sample or group that it is specific to.
+
+    Args:
+        runs: two or more runs
+        name: the new run's name
+        groups: a group for each run, in order, such as tumour,tumour,normal; each sample is its own if left out
+        min_samples: keep the enhancers that at least so many samples call
+        replace: overwrite the run if it exists
+    """
+    name, joined = names.checked(name, "the run name"), distinct_runs(store, runs)
+    samples = [run.sample or run.name for run in joined]
+    require_range(min_samples, "--min-samples", 1, len(set(samples)))
+    if groups and len(groups) != len(joined):
+        raise UserError(f"--groups has {len(groups)} names for {len(joined)} runs; give one for each run")
+    groups = [names.as_first_spelt(group, groups, "the group") for group in groups]
+    parameters = {"runs": [run.name for run in joined], "groups": groups, "min_samples": min_samples}
+    only_sample = joined[0].manifest.sample if len(set(samples)) == 1 else None
+    with drafting(store, f"run/{name}", "predictions", replace=replace, inputs=[run.manifest for run in joined], sample=only_sample, parameters=parameters) as draft:
+        regions = joined[0].regions
+        regions.session.add("runs", pl.DataFrame({"run": parameters["runs"], "sample": samples, "group": groups or samples}))
+        regions.session.add("calls", pl.concat(_comparable_calls(run) for run in joined))
+        scanned = pl.concat(run.region.with_columns(run=pl.lit(run.name)) for run in joined)
+        regions.session.add("scanned", scanned)
+        scores = store.genome.sort(regions.session.step("consensus").filter(pl.col("samples_called") >= min_samples))
+        calls = scores.group_by(*SPAN, "summit", maintain_order=True).agg(pl.col("score").mean(), pl.col("specific_to", "samples_called").first())
+        draft.constants["run"] = name
+        draft.write("consensus_scores", scores)
+        draft.write("predictions", calls.with_columns(sample=pl.lit(only_sample, pl.String)))
+        anywhere = regions.merged(pl.concat([scanned.select(SPAN), around_summits(calls).select(SPAN)]))
+        draft.write("scan_regions", regions.split_by_training(anywhere, scanned.filter("trained")))
+        specific = calls["specific_to"].drop_nulls().value_counts().sort("specific_to")
+        draft.manifest.details = {
+            "calls": calls.height,
+            "in_every_sample": int((calls["samples_called"] == len(set(samples))).sum()),
+            "specific": [f"{group}: {count}" for group, count in specific.iter_rows()],
+        }
+    return {"run": name, **draft.manifest.details}
+
+
+def _comparable_calls(run: Run) -> pl.DataFrame:
+    """Another tool's scores may be on any scale, so those outside 0 to 1 become their rank's share."""
+    score = run.calls["score"].fill_null(0)
+    return run.calls.with_columns(run=pl.lit(run.name), score=score if score.is_between(0, 1).all() else score.rank() / len(score))

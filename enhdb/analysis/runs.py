@@ -1,0 +1,80 @@
+"""A run's calls, the region that they could have been in, and random loci to match them."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from enhdb.errors import UserError
+from enhdb.models.regions import SPAN, Regions, around_summits, on_chroms, random_summits
+from enhdb.store.manifest import Manifest
+from enhdb.store.publish import Draft, drafting
+from enhdb.store.store import Store
+
+LEAST_SHARE_ASSAYED = 0.9
+
+
+class Run:
+    def __init__(self, store: Store, name: str, sample: str | None = None) -> None:
+        self.store, self.manifest = store, store.require(f"run/{name}")
+        self.name = self.manifest.name
+        self.sample = store.sample_name(sample, must_exist=True) if sample else self.manifest.sample or ""
+        calls = store.read("predictions", self.manifest).select(*SPAN, "summit", "score")
+        if calls.is_empty():
+            raise UserError(f"{self.manifest.dataset} has no calls; predict again with a lower --cutoff, or with --top")
+        self.calls = calls.sort("score", descending=True, nulls_last=True, maintain_order=True)
+        self.regions = Regions(store, self.sample)
+        self.region = self._scanned()
+        trained = self.region.filter("trained")
+        self.calls = self.calls.with_columns(trained=pl.Series(self.regions.touching(around_summits(self.calls), trained)))
+
+    @property
+    def model(self) -> Manifest | None:
+        """The model that made the run, if the store still has that very one."""
+        return next((each for each in self.store.datasets("model") if each.id in self.manifest.inputs.values()), None)
+
+    def random_loci(self, seed: int) -> pl.DataFrame:
+        return matched_random(self.regions, self.region, self.calls, seed)
+
+    def _scanned(self) -> pl.DataFrame:
+        if self.store.table_files("scan_regions", self.manifest):
+            return self.store.read("scan_regions", self.manifest).drop("run")
+        # Another tool's run. It saw the sample's data if its calls lie there, and otherwise its whole chromosomes.
+        regions, summits = self.regions, around_summits(self.calls).select(SPAN)
+        region = regions.assayed()
+        if regions.touching(summits, region).mean() < LEAST_SHARE_ASSAYED:
+            unusable = regions.session.sql("""SELECT chrom, start, "end" FROM annotated('blacklist', $sample) UNION ALL FROM sequence_gaps""")
+            region = regions.without(self.store.genome.whole(), unusable)
+        return regions.merged(pl.concat([on_chroms(region, set(summits["chrom"])), summits])).with_columns(trained=False)
+
+
+def distinct_runs(store: Store, names: Sequence[str]) -> list[Run]:
+    runs = [Run(store, name) for name in names]
+    if len(runs) < 2 or len({run.name for run in runs}) < len(runs):
+        raise UserError("name at least two runs, each once")
+    return runs
+
+
+def shared_region(runs: list[Run]) -> pl.DataFrame:
+    """What all the runs scanned. It is `trained` if any of their models learned from it."""
+    regions, region = runs[0].regions, runs[0].regions.merged(runs[0].region)
+    for run in runs[1:]:
+        region = regions.within(region, run.region)
+    return regions.split_by_training(region, pl.concat(run.region.filter("trained") for run in runs))
+
+
+def matched_random(regions: Regions, region: pl.DataFrame, calls: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """For each call, a locus of its shape on its chromosome, on its side of the line between trained and held out."""
+    rng, summits = np.random.default_rng(seed), calls["summit"].to_numpy().copy()
+    for trained in (False, True):
+        rows = (calls["trained"] == trained).to_numpy()
+        summits[rows] = random_summits(regions.genome, region.filter(trained=trained), calls["chrom"].filter(rows), rng)["summit"]
+    move = pl.Series(summits) - pl.col("summit")
+    return calls.with_columns(pl.col("start", "end", "summit") + move)
+
+
+def drafting_analysis(store: Store, dataset: str, table: str, inputs: list[Manifest], **provenance: Any) -> AbstractContextManager[Draft]:
+    """An analysis takes the place of its last result: nothing is lost that the same command cannot make again."""
+    return drafting(store, dataset, table, replace=True, inputs=inputs, **provenance)

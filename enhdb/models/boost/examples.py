@@ -1,0 +1,113 @@
+"""Labelled windows to train on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+from sklearn.linear_model import LogisticRegression
+
+from enhdb.models.blocks import Block, blocks_of
+from enhdb.models.boost.features import CONTEXT_BP, GATE_STRETCHES, Tracks
+from enhdb.models.boost.inputs import TRACK_COUNTS, Input
+from enhdb.models.boost.scan import WINDOW_BP, Gate
+from enhdb.models.labels import LabelSet
+from enhdb.models.regions import SPAN, Regions, widened
+from enhdb.parallel import Workers
+
+CORE_REACH_BP, NEAR_REACH_BP = 100, 300
+GATED_SHARE = 0.08
+FEWEST_GATED_WINDOWS = 60_000
+GATE_EXAMPLES = 40_000
+SURVEYED_BLOCKS = 12
+MOST_EXAMPLES, MOST_CELLS = 240_000, 40_000_000
+
+
+class Target:
+    """The places that lie within some reach of a peak."""
+
+    def __init__(self, regions: Regions, sets: Sequence[LabelSet], reach: int) -> None:
+        genome = regions.genome
+        spans = regions.merged(widened(pl.concat(each.rows.select(SPAN) for each in sets), reach))
+        self.starts = genome.on_axis(spans, "start")
+        self.ends = np.minimum(genome.on_axis(spans, "end"), genome.offsets[genome.numbers(spans["chrom"]) + 1])
+
+    def at(self, places: np.ndarray) -> np.ndarray:
+        span = np.searchsorted(self.starts, places, "right") - 1
+        return (span >= 0) & (places < self.ends[span])
+
+
+class Targets:
+    """`core` marks the middle of an enhancer, and `near` any peak; `supported` is what the scores are calibrated to."""
+
+    def __init__(self, regions: Regions, sets: list[LabelSet]) -> None:
+        self.core = Target(regions, [each for each in sets if each.role == "p300"] or sets, CORE_REACH_BP)
+        self.near = Target(regions, sets, NEAR_REACH_BP)
+        self.supported = Target(regions, sets, WINDOW_BP // 2)
+
+
+@dataclass
+class Examples:
+    features: np.ndarray
+    places: np.ndarray
+    core: np.ndarray
+    near: np.ndarray
+
+
+class Survey:
+    """One tier's inputs over its training region."""
+
+    def __init__(self, regions: Regions, region: pl.DataFrame, inputs: Sequence[Input], targets: Targets, stretches: np.ndarray, bin_bp: int, seed: int) -> None:
+        self.inputs, self.targets, self.stretches, self.seed, self.offsets = inputs, targets, stretches, seed, regions.genome.offsets
+        self.blocks = blocks_of(regions.genome, region, bin_bp, CONTEXT_BP)
+        self.feature_count = len(stretches) * sum(TRACK_COUNTS[each.kind] for each in inputs)
+
+    @property
+    def some_blocks(self) -> list[Block]:
+        """Enough of a large genome for the gate and the calibration."""
+        return self.blocks[:: -(-len(self.blocks) // SURVEYED_BLOCKS)]
+
+    def tracks(self, block: Block) -> Tracks:
+        return Tracks(self.inputs, block, self.stretches)
+
+    def places(self, block: Block, windows: np.ndarray) -> np.ndarray:
+        chroms, middles = block.locate(windows)
+        return self.offsets[chroms] + middles
+
+    def fit_gate(self, pool: Workers) -> Gate:
+        each = GATE_EXAMPLES // len(self.some_blocks)
+        positives, random = map(np.vstack, zip(*pool.map(partial(self._gate_examples, each), self.some_blocks, "Surveying"), strict=True))
+        features = np.vstack([positives, random]).astype(float)
+        spread = np.maximum(features.std(axis=0), 1e-9)
+        fit = LogisticRegression(C=0.1, max_iter=500).fit((features - features.mean(axis=0)) / spread, np.arange(len(features)) < len(positives))
+        weights = fit.coef_[0] / spread
+        # A small region can afford to let more through.
+        share = min(0.5, max(GATED_SHARE, FEWEST_GATED_WINDOWS / sum(block.size for block in self.blocks)))
+        return Gate(weights, float(np.quantile(random @ weights, 1 - share)) + 1e-9)
+
+    def examples(self, gate: Gate, pool: Workers) -> Examples:
+        """Windows that pass the gate, sampled down with a bias to the rarer labels."""
+        wanted = min(MOST_EXAMPLES, MOST_CELLS // self.feature_count)
+        peaks = np.array([np.count_nonzero(self.targets.near.at(self.places(block, block.windows(3)))) + 1 for block in self.blocks])
+        quotas = list(zip(self.blocks, np.ceil(wanted * peaks / peaks.sum()), strict=True))
+        features, places = map(np.concatenate, zip(*pool.map(partial(self._examples, gate), quotas, "Collecting windows"), strict=True))
+        return Examples(features, places, self.targets.core.at(places), self.targets.near.at(places))
+
+    def _rng(self, block: Block) -> np.random.Generator:
+        return np.random.default_rng([self.seed, block.chroms[0], block.starts[0]])
+
+    def _gate_examples(self, count: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        tracks, windows, rng = self.tracks(block), block.windows(), self._rng(block)
+        positives = windows[self.targets.near.at(self.places(block, windows))]
+        one, other = (tracks.features(np.sort(rng.choice(each, min(count, len(each)), replace=False)), GATE_STRETCHES) for each in (positives, windows))
+        return one, other
+
+    def _examples(self, gate: Gate, task: tuple[Block, float]) -> tuple[np.ndarray, np.ndarray]:
+        block, quota = task
+        tracks = self.tracks(block)
+        windows = gate.passing(tracks, block.windows())
+        places = self.places(block, windows)
+        weights = 1 + self.targets.near.at(places) + 3 * self.targets.core.at(places)
+        kept = self._rng(block).random(len(windows)) * weights.sum() < weights * quota
+        return tracks.features(windows[kept]), places[kept]

@@ -1,0 +1,129 @@
+"""What boost can learn from. Each input is one or more tracks along a block."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+
+from enhdb.models.blocks import Block
+from enhdb.models.kmers import CANONICAL, K, tile_sums
+from enhdb.models.labels import Folds
+from enhdb.models.marks import Mark, binned_rows
+from enhdb.models.regions import Regions
+from enhdb.store import sequence as stored
+from enhdb.store.manifest import Manifest
+from enhdb.store.store import Store
+
+KINDS = ("marks", "methylation", "sequence", "conservation")
+TRACK_COUNTS = {"marks": 1, "methylation": 2, "sequence": 3, "conservation": 1}
+# Shares from 0 to 1 are stretched to about the range of a scaled mark.
+SHARE_SCALE = 4
+_KMERS = np.arange(4**K)
+ENDS_IN_G_OR_C = np.isin(_KMERS & 3, (stored.C, stored.G)).astype(float)
+ENDS_IN_CG = (_KMERS & 15 == stored.C << 2 | stored.G).astype(float)
+
+
+class Input(Protocol):
+    kind: str
+    name: str
+    manifest: Manifest
+    chroms: set[str]
+
+    def tracks(self, block: Block) -> list[np.ndarray]: ...
+
+
+class MarkInput:
+    kind = "marks"
+
+    def __init__(self, mark: Mark) -> None:
+        self.mark, self.name, self.manifest, self.chroms = mark, mark.name, mark.manifest, mark.chroms
+
+    def tracks(self, block: Block) -> list[np.ndarray]:
+        return [self.mark.track(block)]
+
+
+def _filled_means(bins: np.ndarray, values: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
+    """Each bin's weighted mean. A bin with no value is unknown, not zero, so it takes after its neighbours."""
+    totals = np.bincount(bins, weights, size)
+    known = np.flatnonzero(totals)
+    if not len(known):
+        return totals
+    return np.interp(np.arange(size), known, np.bincount(bins, values * weights, size)[known] / totals[known])
+
+
+class _TableInput:
+    kind: str
+
+    def __init__(self, store: Store, manifest: Manifest) -> None:
+        self.store, self.manifest = store, manifest
+        self.name = self.kind if self.kind == "methylation" else manifest.name
+        self.chroms = set(store.scan(self.kind, manifest).select(pl.col("chrom").unique()).collect()["chrom"])
+
+
+class MethylationInput(_TableInput):
+    """The level, and the density of covered CpGs."""
+
+    kind = "methylation"
+    ENOUGH_READS = 10
+
+    def tracks(self, block: Block) -> list[np.ndarray]:
+        genome = self.store.genome
+        wanted = pl.col("chrom").is_in([genome.names[number] for number in np.unique(block.chroms)])
+        rows = self.store.scan("methylation", self.manifest).filter(wanted).select("chrom", "start", "level", "coverage").collect()
+        inside, bins = block.gather(genome, genome.on_axis(rows, "start"))
+        weights = rows["coverage"].fill_null(1).clip(upper_bound=self.ENOUGH_READS).to_numpy()[inside]
+        level = _filled_means(bins, rows["level"].to_numpy()[inside], weights, block.size)
+        return [SHARE_SCALE * level, np.log1p(np.bincount(bins, minlength=block.size))]
+
+
+class ConservationInput(_TableInput):
+    kind = "conservation"
+
+    def tracks(self, block: Block) -> list[np.ndarray]:
+        values, bins = binned_rows(self.store, "conservation", self.manifest, block)
+        return [SHARE_SCALE * np.arcsinh(_filled_means(bins, values, np.ones(len(bins)), block.size))]
+
+
+@dataclass
+class SequenceInput:
+    """GC content, CpG density, and a linear 5-mer score.
+
+    In training, `weights` has a row for each fold, fitted without it, so that no window is scored by its own label.
+    """
+
+    store: Store
+    manifest: Manifest
+    chroms: set[str]
+    weights: np.ndarray
+    folds: Folds | None = None
+    kind: str = "sequence"
+    name: str = "sequence"
+
+    def using(self, weights: np.ndarray, folds: Folds | None = None) -> "SequenceInput":
+        return replace(self, weights=np.atleast_2d(weights), folds=folds)
+
+    def tracks(self, block: Block) -> list[np.ndarray]:
+        genome, sequence, tracks = self.store.genome, stored.Sequence(self.store), np.zeros((3, block.size))
+        for chrom, start, end, index in block.stretches(genome):
+            codes = sequence.codes(chrom, start, end)
+            places = genome.offsets[chrom] + np.arange(start, end, block.bin_bp)
+            gc, cpgs, score = tracks[:, index : index + len(places)]
+            gc[:] = tile_sums(codes, ENDS_IN_G_OR_C, block.bin_bp)[0] * (SHARE_SCALE / block.bin_bp)
+            cpgs[:] = np.log1p(tile_sums(codes, ENDS_IN_CG, block.bin_bp)[0])
+            folds = self.folds.at(places) if self.folds else np.zeros(len(places), int)
+            for fold in np.flatnonzero(np.bincount(folds)):
+                score[folds == fold] = tile_sums(codes, self.weights[fold][CANONICAL], block.bin_bp)[0][folds == fold] / block.bin_bp
+        return list(np.nan_to_num(tracks, copy=False))
+
+
+def other_inputs(regions: Regions, kinds: set[str]) -> list[Input]:
+    """Those of these kinds, marks apart, that the sample has."""
+    store, found = regions.store, list[Input]()
+    if "methylation" in kinds and (methylome := store.find(f"methylation/{regions.sample}")):
+        found.append(MethylationInput(store, methylome))
+    if "sequence" in kinds and (sequence := stored.Sequence.if_loaded(store)):
+        found.append(SequenceInput(store, sequence.manifest, set(sequence.chroms), np.zeros(0)))
+    if "conservation" in kinds:
+        found += [ConservationInput(store, each) for each in store.datasets("conservation")]
+    return found

@@ -1,0 +1,138 @@
+"""Fitting one tier, and judging it on the folds that it did not see."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+
+import numpy as np
+import polars as pl
+from scipy.optimize import minimize
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+from enhdb.errors import UserError
+from enhdb.models.blocks import Block
+from enhdb.models.boost.examples import Examples, Survey
+from enhdb.models.boost.forest import DEPTH, Forest
+from enhdb.models.boost.scan import WINDOW_BP, Gate, Tier, raw_scores
+from enhdb.models.calling import apart_by_chrom, best_apart
+from enhdb.models.kmers import kmer_frequencies
+from enhdb.models.labels import Folds
+from enhdb.models.metrics import Calibration, Curve
+from enhdb.models.regions import Regions, around_summits, random_summits
+from enhdb.parallel import Workers
+from enhdb.store.sequence import Sequence
+
+FOLDS = 3
+TREES = 100
+CORE_WEIGHT = 0.5
+SMALL_TRAINING_SET = 60_000
+CALIBRATION_POSITIVES_PER_PIECE = 300
+KMER_LOCI, KMER_REACH_BP = 5000, 200
+
+
+@dataclass
+class FoldForests:
+    folds: Folds
+    forests: list[Forest]
+
+    def held_out(self, features: np.ndarray, places: np.ndarray) -> np.ndarray:
+        values, folds = np.zeros(len(places)), self.folds.at(places)
+        for fold, forest in enumerate(self.forests):
+            values[folds == fold] = forest(features[folds == fold])
+        return values
+
+
+@dataclass
+class Ensemble:
+    """A weighted sum of this tier's trees and those of the tiers before it."""
+
+    members: list[FoldForests]
+    weights: list[float]
+
+    def held_out(self, features: np.ndarray, places: np.ndarray) -> np.ndarray:
+        return np.dot(self.weights, [member.held_out(features, places) for member in self.members])
+
+    def averaged(self) -> Forest:
+        forests = [forest for member in self.members for forest in member.forests]
+        return Forest.weighted_sum(forests, np.repeat(self.weights, FOLDS) / FOLDS)
+
+
+@dataclass
+class FittedTier:
+    tier: Tier
+    ensemble: Ensemble
+    curve: Curve  # of the held-out candidate calls
+
+
+def fit_tier(survey: Survey, folds: Folds, before: Ensemble | None, pool: Workers) -> tuple[FittedTier, Examples]:
+    gate = survey.fit_gate(pool)
+    examples = survey.examples(gate, pool)
+    fold_of = folds.at(examples.places)
+    heads = list(pool.map(partial(_fit_trees, examples, fold_of, survey.seed), list(product(range(FOLDS), ("core", "near"))), "Growing trees"))
+    own = FoldForests(folds, [Forest.weighted_sum(heads[2 * fold : 2 * fold + 2], [CORE_WEIGHT, 1 - CORE_WEIGHT]) for fold in range(FOLDS)])
+    ensemble = _blended(before, own, examples) if before else Ensemble([own], [1.0])
+    calls = pool.map(partial(_held_out_calls, survey, gate, ensemble), survey.some_blocks, "Calibrating")
+    raw, supported = map(np.concatenate, zip(*calls, strict=True))
+    calibration = Calibration.fit(raw, supported, pieces=int(np.clip(supported.sum() // CALIBRATION_POSITIVES_PER_PIECE, 1, 6)))
+    tier = Tier(len(survey.inputs), gate, ensemble.averaged(), calibration)
+    return FittedTier(tier, ensemble, Curve(calibration(raw), supported)), examples
+
+
+def _fit_trees(examples: Examples, fold_of: np.ndarray, seed: int, task: tuple[int, str]) -> Forest:
+    fold, label = task
+    features, labels = examples.features[fold_of != fold], getattr(examples, label)[fold_of != fold]
+    if labels.all() or not labels.any():
+        raise UserError("the positives are too few, too bunched or too wide to learn from; choose other --positives")
+    small = len(labels) < SMALL_TRAINING_SET
+    classifier = HistGradientBoostingClassifier(
+        max_iter=TREES,
+        learning_rate=0.07 if small else 0.12,
+        max_depth=DEPTH,
+        max_leaf_nodes=12 if small else 24,
+        min_samples_leaf=50,
+        l2_regularization=10,
+        max_features=0.3,
+        max_bins=63,
+        early_stopping=False,
+        random_state=seed + fold,
+    )
+    with threadpool_limits(1, user_api="openmp"):
+        return Forest.of(classifier.fit(features, labels), features[:: len(features) // 500 + 1])
+
+
+def _blended(before: Ensemble, own: FoldForests, examples: Examples) -> Ensemble:
+    """The tier before may have learned from far more of the genome, so the two are mixed as the held-out folds advise."""
+    values = np.column_stack([each.held_out(examples.features, examples.places) for each in (before, own)])
+
+    def loss(mix: np.ndarray) -> float:
+        odds = values @ mix[:2] + mix[2]
+        return float(np.mean(np.logaddexp(0, odds) - examples.near * odds))
+
+    old, new, _ = minimize(loss, [0.5, 0.5, 0], bounds=[(0.01, 2), (0.01, 2), (None, None)]).x
+    return Ensemble([*before.members, own], [*(old * weight for weight in before.weights), new])
+
+
+def _held_out_calls(survey: Survey, gate: Gate, ensemble: Ensemble, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    tracks = survey.tracks(block)
+    windows = gate.passing(tracks, block.windows())
+    places = survey.places(block, windows)
+    raw = raw_scores(tracks, windows, block.bin_bp, lambda features, piece: ensemble.held_out(features, places[piece]))
+    calls = best_apart(apart_by_chrom(*block.locate(windows)), raw, WINDOW_BP)
+    return raw[calls], survey.targets.supported.at(places[calls])
+
+
+def kmer_weights(regions: Regions, region: pl.DataFrame, positives: pl.DataFrame, folds: Folds, seed: int) -> np.ndarray:
+    """5-mer weights that tell positives from random loci: a row fitted without each fold, then one fitted on all."""
+    genome, rng = regions.genome, np.random.default_rng(seed)
+    positives = positives[rng.permutation(positives.height)[:KMER_LOCI]]
+    loci = pl.concat([positives.select("chrom", "summit"), random_summits(genome, region, KMER_LOCI, rng).select("chrom", "summit")])
+    spans = around_summits(loci, KMER_REACH_BP)
+    spans = spans.with_columns(end=np.minimum(spans["end"].to_numpy(), genome.lengths[genome.numbers(spans["chrom"])]))
+    frequencies, labels = kmer_frequencies(Sequence(regions.store).of_loci(spans)), np.arange(loci.height) < positives.height
+    spread, fold_of = np.maximum(frequencies.std(axis=0), 1e-6), folds.at(genome.on_axis(loci, "summit"))
+    standard = (frequencies - frequencies.mean(axis=0)) / spread
+    fits = (LogisticRegression(C=0.002).fit(standard[fold_of != fold], labels[fold_of != fold]) for fold in range(FOLDS + 1))
+    weights = np.array([fit.coef_[0] / spread for fit in fits])
+    return weights - weights @ frequencies.mean(axis=0)[:, None]  # so that every fold's score averages 0

@@ -1,0 +1,16 @@
+-- GREAT's regulatory domains: 5 kb upstream and 1 kb downstream of each gene's start, extended by up to 1 Mb
+-- in both directions as far as the next gene's own such region.
+WITH basal AS (
+    SELECT gene, strand, chrom, tss, tss - if(strand = '-', 1000, 5000) AS low, tss + if(strand = '-', 5000, 1000) + 1 AS high
+    FROM gene_starts($sample)
+),
+bounded AS (
+    SELECT *,
+        max(high) OVER (PARTITION BY chrom ORDER BY tss RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS left_bound,
+        min(low) OVER (PARTITION BY chrom ORDER BY tss RANGE BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING) AS right_bound
+    FROM basal
+)
+SELECT gene, strand, tss, chrom,
+    greatest(0, least(low, greatest(tss - 1000000, left_bound))) AS start,
+    least(length, greatest(high, least(tss + 1000001, right_bound))) AS "end"
+FROM bounded JOIN chroms USING (chrom);

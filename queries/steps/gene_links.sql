@@ -1,0 +1,14 @@
+-- Each of `loci` with the gene that starts nearest its summit, and every gene whose domain holds the summit.
+-- `distance` is negative upstream of the gene.
+WITH summits AS (SELECT start AS call_start, "end" AS call_end, chrom, summit AS start, summit + 1 AS "end" FROM loci),
+starts AS (SELECT chrom, tss AS start, tss + 1 AS "end", gene, strand, tss FROM gene_domains),
+links AS (
+    SELECT 'nearest' AS link, chrom, call_start, call_end, start, gene_b, strand_b, tss_b FROM nearest('summits', 'starts')
+    UNION ALL
+    SELECT 'domain', chrom, call_start, call_end, start, gene_b, strand_b, tss_b FROM overlap('summits', 'gene_domains')
+)
+SELECT chrom, call_start AS start, call_end AS "end", start AS summit, gene_b AS gene, link,
+    (links.start - tss_b) * if(strand_b = '-', -1, 1) AS distance
+FROM links
+WHERE gene_b IS NOT NULL
+ORDER BY chrom, summit, link DESC, gene;
