@@ -13,7 +13,8 @@ from common import DATA, SHARED, WORK, annotation, enhdb, files_of, print_table,
 
 from enhdb import open as open_store
 from enhdb.models.calling import best_apart
-from enhdb.store.sequence import C, G, Sequence as Bases
+from enhdb.store.sequence import C, G
+from enhdb.store.sequence import Sequence as Bases
 from enhdb.store.store import Store
 
 sys.path.append(str(SHARED))
@@ -34,7 +35,11 @@ def shown(*scores: np.ndarray) -> str:
 
 
 def calls_of(store: Path, run: str, chroms: Sequence[str] = ()) -> list[Call]:
-    calls = open_store(store).sql("SELECT chrom, summit, score FROM predictions WHERE run = $run", params=[f"run={run}"]).fetchall()
+    calls = (
+        open_store(store)
+        .sql("SELECT chrom, summit, score FROM predictions WHERE run = $run", params=[f"run={run}"])
+        .fetchall()
+    )
     return [call for call in calls if not chroms or call[0] in chroms]
 
 
@@ -46,11 +51,15 @@ def held_out_calls(store: Path, method: str, cell: str, name: str, holdout: str,
 
 def baseline(store: Path, cell: str, chroms: Sequence[str] = ()) -> list[Call]:
     """The 1 kb mean of H3K4me1, plus H3K27ac where there is one, with ties broken at random."""
-    sums = open_store(store).sql(
-        """SELECT chrom, start + step AS summit, sum(value) AS total FROM signal, range(-400, 600, 100) AS steps(step)
+    sums = (
+        open_store(store)
+        .sql(
+            """SELECT chrom, start + step AS summit, sum(value) AS total FROM signal, range(-400, 600, 100) AS steps(step)
         WHERE sample = $cell AND mark IN ('H3K4me1', 'H3K27ac') GROUP BY ALL ORDER BY ALL""",
-        params=[f"cell={cell}"],
-    ).pl()
+            params=[f"cell={cell}"],
+        )
+        .pl()
+    )
     sums = sums.filter(pl.col("chrom").is_in(chroms)) if chroms else sums
     return sums.with_columns(pl.col("total") + np.random.default_rng(0).random(sums.height) * 1e-3).rows()
 
@@ -58,26 +67,66 @@ def baseline(store: Path, cell: str, chroms: Sequence[str] = ()) -> list[Call]:
 def genome_wide() -> None:
     cells, holdout = ("GM12878", "H1"), ",".join(HELD_OUT)
     rows = [row for cell in cells for row in files_of("signal", "genome-wide", cell) + files_of("peaks", "peaks", cell)]
-    store = real_store("genome-wide", [*rows, annotation("genes.bed.gz", "gene"), annotation("fantom5.bed.gz", "fantom")])
-    table: list[Sequence[object]] = [["Baseline", *(shown(score(baseline(store, cell, HELD_OUT), cell, 2000)) for cell in cells)]]
-    enhdb("ingest", "predictions", store, DATA / "peers/chromhmm.GM12878.segments.bed.gz", "--sample", "GM12878", "--name", "ChromHMM", "--states", "E8")
-    enhdb("ingest", "predictions", store, DATA / "peers/matchedfilter.GM12878.bed.gz", "--sample", "GM12878", "--name", "MatchedFilter")
+    store = real_store(
+        "genome-wide", [*rows, annotation("genes.bed.gz", "gene"), annotation("fantom5.bed.gz", "fantom")]
+    )
+    table: list[Sequence[object]] = [
+        ["Baseline", *(shown(score(baseline(store, cell, HELD_OUT), cell, 2000)) for cell in cells)]
+    ]
+    enhdb(
+        "ingest",
+        "predictions",
+        store,
+        DATA / "peers/chromhmm.GM12878.segments.bed.gz",
+        "--sample",
+        "GM12878",
+        "--name",
+        "ChromHMM",
+        "--states",
+        "E8",
+    )
+    enhdb(
+        "ingest",
+        "predictions",
+        store,
+        DATA / "peers/matchedfilter.GM12878.bed.gz",
+        "--sample",
+        "GM12878",
+        "--name",
+        "MatchedFilter",
+    )
     table.append(["ChromHMM", shown(score(calls_of(store, "ChromHMM"), "GM12878", 2000)), ""])
-    table.append(["MatchedFilter (1,730 calls)", shown(score(calls_of(store, "MatchedFilter", HELD_OUT), "GM12878", 1730)), ""])
-    for label, method, seeds, options in (("chroma", "chroma", SEEDS[:1], []), ("boost", "boost", SEEDS, []), ("boost-p300", "boost", SEEDS, ["--positives", "p300"])):
+    table.append(
+        ["MatchedFilter (1,730 calls)", shown(score(calls_of(store, "MatchedFilter", HELD_OUT), "GM12878", 1730)), ""]
+    )
+    for label, method, seeds, options in (
+        ("chroma", "chroma", SEEDS[:1], []),
+        ("boost", "boost", SEEDS, []),
+        ("boost-p300", "boost", SEEDS, ["--positives", "p300"]),
+    ):
         own, other = [], []
         for seed in seeds:
             name = f"{label}-{seed}"
-            own.append(score(held_out_calls(store, method, "GM12878", name, holdout, "--seed", seed, *options), "GM12878", 2000))
+            own.append(
+                score(
+                    held_out_calls(store, method, "GM12878", name, holdout, "--seed", seed, *options), "GM12878", 2000
+                )
+            )
             enhdb("predict", store, name, "--name", f"{name}-H1", "--sample", "H1", "--chroms", holdout, "--top", 5000)
             other.append(score(calls_of(store, f"{name}-H1"), "H1", 2000))
         table.append([label, shown(*own), shown(*other)])
-    print_table("Genome-wide, top 2,000 held-out calls: supported / on p300", ["", "GM12878", "H1, not retrained"], table)
+    print_table(
+        "Genome-wide, top 2,000 held-out calls: supported / on p300", ["", "GM12878", "H1, not retrained"], table
+    )
     _calibration(store)
     _depth(store)
     _gene_sets(store)
     compared = enhdb("compare", store, "boost-0", "chroma-0", "ChromHMM", "MatchedFilter")
-    print_table("enhdb compare", list(compared[0]), ([f"{value:.3g}" if isinstance(value, float) else value for value in row.values()] for row in compared))
+    print_table(
+        "enhdb compare",
+        list(compared[0]),
+        ([f"{value:.3g}" if isinstance(value, float) else value for value in row.values()] for row in compared),
+    )
 
 
 def _calibration(store: Path) -> None:
@@ -85,7 +134,9 @@ def _calibration(store: Path) -> None:
     for seed in SEEDS:
         enhdb("predict", store, f"boost-{seed}", "--name", f"all-{seed}")
         calls = calls_of(store, f"all-{seed}", HELD_OUT)
-        table.append([seed, f"{len(calls):,}", f"{stated[f'boost-{seed}']:.1%}", f"{score(calls, 'GM12878', len(calls))[0]:.1%}"])
+        table.append(
+            [seed, f"{len(calls):,}", f"{stated[f'boost-{seed}']:.1%}", f"{score(calls, 'GM12878', len(calls))[0]:.1%}"]
+        )
     print_table("boost's default cut-off", ["Seed", "Held-out calls", "Stated precision", "Supported"], table)
 
 
@@ -101,13 +152,27 @@ def _depth(store: Path) -> None:
 
 
 def _gene_sets(store: Path) -> None:
-    draws = [enhdb("genes", store, "all-0", "--gene-sets", DATA / "reference/go-bp.gmt.gz", "--seed", seed) for seed in range(10)]
-    print(f"\nGM12878's top terms, of {draws[0]['gene_sets_significant']} significant: {'; '.join(draws[0]['gene_sets_top'])}.")
-    print(f"Significant terms in ten draws of random loci: {[draw['gene_sets_significant_for_random_loci'] for draw in draws]}.")
+    draws = [
+        enhdb("genes", store, "all-0", "--gene-sets", DATA / "reference/go-bp.gmt.gz", "--seed", seed)
+        for seed in range(10)
+    ]
+    print(
+        f"\nGM12878's top terms, of {draws[0]['gene_sets_significant']} significant: {'; '.join(draws[0]['gene_sets_top'])}."
+    )
+    print(
+        f"Significant terms in ten draws of random loci: {[draw['gene_sets_significant_for_random_loci'] for draw in draws]}."
+    )
 
 
 def _pilot_store() -> Path:
-    return real_store("pilot", [row for cell in ("HeLa-S3", "GM12878") for row in files_of("signal", "pilot", cell) + files_of("peaks", "peaks", cell)])
+    return real_store(
+        "pilot",
+        [
+            row
+            for cell in ("HeLa-S3", "GM12878")
+            for row in files_of("signal", "pilot", cell) + files_of("peaks", "peaks", cell)
+        ],
+    )
 
 
 def pilot() -> None:
@@ -115,11 +180,17 @@ def pilot() -> None:
     folds = [",".join(f"chr{number}" for number in range(1, 23) if number % 3 == fold) for fold in range(3)]
 
     def pooled(method: str, cell: str, seed: int) -> np.ndarray:
-        calls = (held_out_calls(store, method, cell, f"{method}-{cell}-{seed}-{n}", fold, "--seed", seed) for n, fold in enumerate(folds))
+        calls = (
+            held_out_calls(store, method, cell, f"{method}-{cell}-{seed}-{n}", fold, "--seed", seed)
+            for n, fold in enumerate(folds)
+        )
         return score([call for fold in calls for call in fold], cell, 300)
 
     table = [["Baseline", *(shown(score(baseline(store, cell), cell, 300)) for cell in cells)]]
-    table += [[method, *(shown(*(pooled(method, cell, seed) for seed in seeds)) for cell in cells)] for method, seeds in (("boost", SEEDS), ("chroma", SEEDS[:1]))]
+    table += [
+        [method, *(shown(*(pooled(method, cell, seed) for seed in seeds)) for cell in cells)]
+        for method, seeds in (("boost", SEEDS), ("chroma", SEEDS[:1]))
+    ]
     print_table("Pilot regions, three chromosome folds pooled, top 300: supported / on p300", ["", *cells], table)
 
 
@@ -130,13 +201,31 @@ def chroma_paper() -> None:
         model = enhdb("train", "chroma", store, "--sample", "HeLa-S3", "--name", f"paper-{seed}", "--seed", seed)
         row = [seed, "+".join(model["marks"]), model["window_bp"], f"{model['auc']:.3f}", f"{model['f_score']:.3f}"]
         for cell in ("HeLa-S3", "GM12878"):
-            enhdb("predict", store, model["model"], "--name", run := f"paper-{seed}-{cell}", "--sample", cell, "--top", 1000)
+            enhdb(
+                "predict",
+                store,
+                model["model"],
+                "--name",
+                run := f"paper-{seed}-{cell}",
+                "--sample",
+                cell,
+                "--top",
+                1000,
+            )
             assert all(regions.overlap(chrom, summit, summit + 1) for chrom, summit, _ in calls_of(store, run))
             enhdb("validate", store, run)
             query = f"FROM validation_summary WHERE run = '{run}' AND part = 'all' AND measure = 'recovery' AND evidence = 'p300'"
             row += [f"{found['rate']:.1%} ({found['random_rate']:.1%})" for found in enhdb("sql", store, query)]
         table.append(row)
-    header = ["Seed", "Marks", "Window", "AUC", "F", "HeLa-S3 p300 recovered (random)", "GM12878 p300 recovered (random)"]
+    header = [
+        "Seed",
+        "Marks",
+        "Window",
+        "AUC",
+        "F",
+        "HeLa-S3 p300 recovered (random)",
+        "GM12878 p300 recovered (random)",
+    ]
     print_table("ChromaGenSVM trained on HeLa-S3, 1,000 calls", header, table)
 
 
@@ -147,52 +236,101 @@ def methylation_and_marks() -> None:
         WORK.mkdir(exist_ok=True)
         chr21.write_csv(WORK / f"{mark}.chr21.bedGraph", separator="\t", include_header=False)
         marks.append(("signal", WORK / f"{mark}.chr21.bedGraph", "H1", mark))
-    store = real_store("chr21", [*marks, *files_of("peaks", "peaks", "H1"), ("methylation", DATA / "methylomes/H1.chr21.tab.gz", "H1")])
+    store = real_store(
+        "chr21", [*marks, *files_of("peaks", "peaks", "H1"), ("methylation", DATA / "methylomes/H1.chr21.tab.gz", "H1")]
+    )
     for fold in range(4):
-        blocks = (f"chr21\t{start}\t{min(start + 2_000_000, 48_129_895)}\n" for start in range(fold * 2_000_000, 48_129_895, 8_000_000))
+        blocks = (
+            f"chr21\t{start}\t{min(start + 2_000_000, 48_129_895)}\n"
+            for start in range(fold * 2_000_000, 48_129_895, 8_000_000)
+        )
         (WORK / f"fold{fold}.bed").write_text("".join(blocks))
     table = []
-    for label, options in (("Marks", ["--without", "methylation"]), ("Methylation", ["--without", "marks"]), ("Both", [])):
-        calls = (held_out_calls(store, "boost", "H1", f"{label}{fold}", str(WORK / f"fold{fold}.bed"), "--positives", "DHS", *options) for fold in range(4))
+    for label, options in (
+        ("Marks", ["--without", "methylation"]),
+        ("Methylation", ["--without", "marks"]),
+        ("Both", []),
+    ):
+        calls = (
+            held_out_calls(
+                store, "boost", "H1", f"{label}{fold}", str(WORK / f"fold{fold}.bed"), "--positives", "DHS", *options
+            )
+            for fold in range(4)
+        )
         table.append([label, shown(score([call for fold in calls for call in fold], "H1", 300))])
     print_table("boost on H1 chr21, four folds of 2 Mb blocks, top 300", ["Inputs", "Supported"], table)
 
 
 def lmethyr() -> None:
     cells = ("H1", "IMR90")
-    rows = [("sequence", DATA / "reference/chr20-chr21.fa.gz"), *(("methylation", DATA / f"methylomes/{cell}.chr21.tab.gz", cell) for cell in cells)]
-    rows += [annotation("cpg-islands.bed.gz", "cpg_island"), annotation("exons.bed.gz", "exon"), annotation("vista.fa.gz", "vista")]
-    store, table = real_store("methylomes", rows + [row for cell in cells for row in files_of("peaks", "peaks", cell)]), []
+    rows = [
+        ("sequence", DATA / "reference/chr20-chr21.fa.gz"),
+        *(("methylation", DATA / f"methylomes/{cell}.chr21.tab.gz", cell) for cell in cells),
+    ]
+    rows += [
+        annotation("cpg-islands.bed.gz", "cpg_island"),
+        annotation("exons.bed.gz", "exon"),
+        annotation("vista.fa.gz", "vista"),
+    ]
+    store, table = (
+        real_store("methylomes", rows + [row for cell in cells for row in files_of("peaks", "peaks", cell)]),
+        [],
+    )
 
     def validated(run: str, seed: int = 0) -> tuple[float, float]:
-        return next((row["rate"], row["random_rate"]) for row in enhdb("validate", store, run, "--seed", seed) if row["evidence"] == "validated")
+        return next(
+            (row["rate"], row["random_rate"])
+            for row in enhdb("validate", store, run, "--seed", seed)
+            if row["evidence"] == "validated"
+        )
 
     for cell in cells:
         for seed in SEEDS:
             enhdb("train", "lmethyr", store, "--sample", cell, "--name", name := f"{cell}-{seed}", "--seed", seed)
             enhdb("predict", store, name, "--name", name, "--chroms", "chr20", "--top", 700)
-        enhdb("ingest", "predictions", store, _richest_in_gc(store, f"{cell}-0"), "--sample", cell, "--name", f"{cell}-gc")
+        enhdb(
+            "ingest", "predictions", store, _richest_in_gc(store, f"{cell}-0"), "--sample", cell, "--name", f"{cell}-gc"
+        )
         rates = [validated(f"{cell}-{seed}", seed) for seed in SEEDS]
         supported = shown(*(score(calls_of(store, f"{cell}-{seed}"), cell, 600) for seed in SEEDS))
-        table.append([cell, *(", ".join(f"{rate[side]:.1%}" for rate in rates) for side in (0, 1)), f"{validated(f'{cell}-gc')[0]:.1%}", supported])
-    print_table("LMethyR-SVM trained on chr21, top 700 on chr20", ["", "Validated, by seed", "Random loci", "Ranked by GC", "Top 600: supported / on p300"], table)
+        table.append(
+            [
+                cell,
+                *(", ".join(f"{rate[side]:.1%}" for rate in rates) for side in (0, 1)),
+                f"{validated(f'{cell}-gc')[0]:.1%}",
+                supported,
+            ]
+        )
+    print_table(
+        "LMethyR-SVM trained on chr21, top 700 on chr20",
+        ["", "Validated, by seed", "Random loci", "Ranked by GC", "Top 600: supported / on p300"],
+        table,
+    )
 
 
 def _richest_in_gc(store: Path, run: str) -> Path:
     """The 700 spaced 2 kb windows with most GC, among those that the run could call."""
     opened = Store(store)
-    windows = open_store(store).sql(
-        """WITH centres AS (SELECT chrom, centre AS start, centre + 1 AS "end" FROM scores WHERE run = $run),
+    windows = (
+        open_store(store)
+        .sql(
+            """WITH centres AS (SELECT chrom, centre AS start, centre + 1 AS "end" FROM scores WHERE run = $run),
         region AS (FROM scan_regions WHERE run = $run)
         SELECT chrom, start - 1000 AS start, start + 1000 AS "end" FROM overlap('centres', 'region') ORDER BY ALL""",
-        params=[f"run={run}"],
-    ).pl()
+            params=[f"run={run}"],
+        )
+        .pl()
+    )
     gc = np.array([np.count_nonzero((codes == C) | (codes == G)) for codes in Bases(opened).of_loci(windows)], float)
-    windows[best_apart(windows["start"].to_numpy(), gc, 2000)[:700]].write_csv(WORK / "gc.bed", separator="\t", include_header=False)
+    windows[best_apart(windows["start"].to_numpy(), gc, 2000)[:700]].write_csv(
+        WORK / "gc.bed", separator="\t", include_header=False
+    )
     return WORK / "gc.bed"
 
 
-SECTIONS: dict[str, Callable[[], None]] = {each.__name__: each for each in (genome_wide, pilot, chroma_paper, methylation_and_marks, lmethyr)}
+SECTIONS: dict[str, Callable[[], None]] = {
+    each.__name__: each for each in (genome_wide, pilot, chroma_paper, methylation_and_marks, lmethyr)
+}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(SECTIONS):

@@ -47,7 +47,12 @@ def real_store(name: str, rows: Iterable[Sequence[object]]) -> Path:
     store, sheet = WORK / name, WORK / f"{name}.tsv"
     WORK.mkdir(exist_ok=True)
     shutil.rmtree(store, ignore_errors=True)
-    lines = [("type", "file", "sample", "mark", "kind"), annotation("tss.bed.gz", "tss"), annotation("blacklist.bed.gz", "blacklist"), *rows]
+    lines = [
+        ("type", "file", "sample", "mark", "kind"),
+        annotation("tss.bed.gz", "tss"),
+        annotation("blacklist.bed.gz", "blacklist"),
+        *rows,
+    ]
     sheet.write_text("".join("\t".join(map(str, line)) + "\n" for line in lines))
     enhdb("init", store, DATA / "reference/hg19.chrom.sizes")
     enhdb("ingest", "sheet", store, sheet)
@@ -59,7 +64,11 @@ def annotation(file: str, kind: str) -> tuple[object, ...]:
 
 
 def files_of(type: str, folder: str, cell: str) -> list[tuple[object, ...]]:
-    return [(type, file, cell, file.name.split(".")[0]) for file in sorted((DATA / folder / cell).iterdir()) if "STARR" not in file.name]
+    return [
+        (type, file, cell, file.name.split(".")[0])
+        for file in sorted((DATA / folder / cell).iterdir())
+        if "STARR" not in file.name
+    ]
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

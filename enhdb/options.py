@@ -32,14 +32,19 @@ def declared_type(verb: Callable[..., Any], parameter: inspect.Parameter) -> Any
     return typing.get_args(declared)[0] if isinstance(declared, types.UnionType) else declared
 
 
-def bind(verb: Callable[..., Any], positional: Sequence[Any], named: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+def bind(
+    verb: Callable[..., Any], positional: Sequence[Any], named: dict[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
     """The converted arguments. Anything unknown, missing or extra is refused before the verb runs."""
     known = parameters(verb)
     options = {name: each for name, each in known.items() if each.kind != each.VAR_POSITIONAL}
     for name in named:
         if name not in options:
             close = difflib.get_close_matches(name, options, 1)
-            raise UserError(f"{flag(name)} is not an option of this command; " + (f"did you mean {flag(close[0])}?" if close else "see --help"))
+            raise UserError(
+                f"{flag(name)} is not an option of this command; "
+                + (f"did you mean {flag(close[0])}?" if close else "see --help")
+            )
     left, values = list(positional), []
     for name, each in known.items():
         if each.kind == each.VAR_POSITIONAL:
@@ -53,8 +58,14 @@ def bind(verb: Callable[..., Any], positional: Sequence[Any], named: dict[str, A
             raise UserError(f"{flag(name) if each.kind == each.KEYWORD_ONLY else name.upper()} is required; see --help")
     if left:
         raise UserError(f"too many arguments: {listing(left)}. Quote any that hold spaces, and join lists with commas")
-    keywords = {name: value for name, value in named.items() if options[name].kind == inspect.Parameter.KEYWORD_ONLY and value is not None}
-    return values, {name: _converted(value, declared_type(verb, options[name]), flag(name)) for name, value in keywords.items()}
+    keywords = {
+        name: value
+        for name, value in named.items()
+        if options[name].kind == inspect.Parameter.KEYWORD_ONLY and value is not None
+    }
+    return values, {
+        name: _converted(value, declared_type(verb, options[name]), flag(name)) for name, value in keywords.items()
+    }
 
 
 def _converted(value: Any, declared: Any, label: str) -> Any:

@@ -18,7 +18,13 @@ from enhdb.store.tables import polars_schema
 
 
 def compare(
-    store: Store, *runs: str, top: int | None = None, width: int = 1000, chroms: Sequence[str] = (), include_trained: bool = False, seed: int = 0
+    store: Store,
+    *runs: str,
+    top: int | None = None,
+    width: int = 1000,
+    chroms: Sequence[str] = (),
+    include_trained: bool = False,
+    seed: int = 0,
 ) -> pl.DataFrame:
     """Set runs side by side, with the same number of calls, of the same width, in the same region.
 
@@ -41,9 +47,13 @@ def compare(
     eligible = [_eligible_calls(run, region, width) for run in compared]
     fewest, poorest = min((calls.height, run.name) for calls, run in zip(eligible, compared, strict=True))
     if fewest < (top or 1):
-        raise UserError(f"{poorest} has only {fewest:,} calls in the shared region; lower --top, or predict again with a higher one")
+        raise UserError(
+            f"{poorest} has only {fewest:,} calls in the shared region; lower --top, or predict again with a higher one"
+        )
     judged = pl.concat(
-        judge(run.regions.session, best, matched_random(run.regions, region, best, seed)).with_columns(run=pl.lit(run.name))
+        judge(run.regions.session, best, matched_random(run.regions, region, best, seed)).with_columns(
+            run=pl.lit(run.name)
+        )
         for run, best in zip(compared, (calls.head(top or fewest) for calls in eligible), strict=True)
     )
     session = compared[0].regions.session
@@ -51,7 +61,9 @@ def compare(
     pairs = session.step("run_overlaps")
     table = pl.DataFrame([_row(run, judged, pairs, compared[0]) for run in compared], polars_schema("comparisons"))
     names = table.select("run")
-    matrix = names.join(names.rename({"run": "other_run"}), how="cross").join(pairs.group_by("run", "other_run").len("shared"), on=["run", "other_run"], how="left", maintain_order="left")
+    matrix = names.join(names.rename({"run": "other_run"}), how="cross").join(
+        pairs.group_by("run", "other_run").len("shared"), on=["run", "other_run"], how="left", maintain_order="left"
+    )
     name = ",".join(run.name for run in compared)
     inputs = [dataset for run in compared for dataset in (run.manifest, *evidence_datasets(store, run.sample))]
     parameters = {"top": top, "width": width, "chroms": list(chroms), "include_trained": include_trained, "seed": seed}
@@ -65,12 +77,18 @@ def compare(
 def _fair_region(runs: list[Run], chroms: Sequence[str], include_trained: bool) -> pl.DataFrame:
     regions, region = runs[0].regions, shared_region(runs)
     if chroms:
-        region = regions.split_by_training(regions.within(region, regions.typed(chroms, "--chroms")), region.filter("trained"))
+        region = regions.split_by_training(
+            regions.within(region, regions.typed(chroms, "--chroms")), region.filter("trained")
+        )
     if region.height and region["trained"].all():
-        note("a model trained on all of the shared region, which flatters it; train with --holdout for a fair comparison")
+        note(
+            "a model trained on all of the shared region, which flatters it; train with --holdout for a fair comparison"
+        )
     elif not include_trained:
         region = region.filter(~pl.col("trained"))
-    region = regions.without(regions.without(region, regions.promoters()), regions.session.sql("FROM annotated('blacklist', $sample)"))
+    region = regions.without(
+        regions.without(region, regions.promoters()), regions.session.sql("FROM annotated('blacklist', $sample)")
+    )
     require_some(region, "the runs scanned no region in common")
     note(f"comparing on {listing(region['chrom'].unique(maintain_order=True))}")
     return region.with_columns(trained=False)
@@ -82,7 +100,9 @@ def _eligible_calls(run: Run, region: pl.DataFrame, width: int) -> pl.DataFrame:
     places = apart_by_chrom(run.store.genome.numbers(calls["chrom"]), calls["summit"].to_numpy())
     order = np.argsort(places, kind="stable")
     start = pl.col("summit") - width // 2
-    return calls[order[best_apart(places[order], -order, width)]].with_columns(start=start, end=start + width, trained=False)
+    return calls[order[best_apart(places[order], -order, width)]].with_columns(
+        start=start, end=start + width, trained=False
+    )
 
 
 def _row(run: Run, judged: pl.DataFrame, pairs: pl.DataFrame, first: Run) -> dict[str, Any]:

@@ -13,7 +13,9 @@ from enhdb.store.publish import drafting
 from enhdb.store.store import Store
 
 
-def consensus(store: Store, *runs: str, name: str, groups: Sequence[str] = (), min_samples: int = 1, replace: bool = False) -> dict[str, Any]:
+def consensus(
+    store: Store, *runs: str, name: str, groups: Sequence[str] = (), min_samples: int = 1, replace: bool = False
+) -> dict[str, Any]:
     """Join the calls of several samples into one run, scored by the mean of their scores.
 
     `consensus_scores` has each sample's score at each enhancer, and the sample or group that it is specific to.
@@ -33,14 +35,26 @@ def consensus(store: Store, *runs: str, name: str, groups: Sequence[str] = (), m
     groups = [names.as_first_spelt(group, groups, "the group") for group in groups]
     parameters = {"runs": [run.name for run in joined], "groups": groups, "min_samples": min_samples}
     only_sample = joined[0].manifest.sample if len(set(samples)) == 1 else None
-    with drafting(store, f"run/{name}", "predictions", replace=replace, inputs=[run.manifest for run in joined], sample=only_sample, parameters=parameters) as draft:
+    with drafting(
+        store,
+        f"run/{name}",
+        "predictions",
+        replace=replace,
+        inputs=[run.manifest for run in joined],
+        sample=only_sample,
+        parameters=parameters,
+    ) as draft:
         regions = joined[0].regions
-        regions.session.add("runs", pl.DataFrame({"run": parameters["runs"], "sample": samples, "group": groups or samples}))
+        regions.session.add(
+            "runs", pl.DataFrame({"run": parameters["runs"], "sample": samples, "group": groups or samples})
+        )
         regions.session.add("calls", pl.concat(_comparable_calls(run) for run in joined))
         scanned = pl.concat(run.region.with_columns(run=pl.lit(run.name)) for run in joined)
         regions.session.add("scanned", scanned)
         scores = store.genome.sort(regions.session.step("consensus").filter(pl.col("samples_called") >= min_samples))
-        calls = scores.group_by(*SPAN, "summit", maintain_order=True).agg(pl.col("score").mean(), pl.col("specific_to", "samples_called").first())
+        calls = scores.group_by(*SPAN, "summit", maintain_order=True).agg(
+            pl.col("score").mean(), pl.col("specific_to", "samples_called").first()
+        )
         draft.constants["run"] = name
         draft.write("consensus_scores", scores)
         draft.write("predictions", calls.with_columns(sample=pl.lit(only_sample, pl.String)))
@@ -58,4 +72,6 @@ def consensus(store: Store, *runs: str, name: str, groups: Sequence[str] = (), m
 def _comparable_calls(run: Run) -> pl.DataFrame:
     """Another tool's scores may be on any scale, so those outside 0 to 1 become their rank's share."""
     score = run.calls["score"].fill_null(0)
-    return run.calls.with_columns(run=pl.lit(run.name), score=score if score.is_between(0, 1).all() else score.rank() / len(score))
+    return run.calls.with_columns(
+        run=pl.lit(run.name), score=score if score.is_between(0, 1).all() else score.rank() / len(score)
+    )

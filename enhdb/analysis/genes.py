@@ -21,7 +21,14 @@ TERMS_SHOWN = 5
 
 
 def genes(
-    store: Store, run: str, *, gene_sets: Path | None = None, expression: Path | None = None, column: str | None = None, top_genes: int = 500, seed: int = 0
+    store: Store,
+    run: str,
+    *,
+    gene_sets: Path | None = None,
+    expression: Path | None = None,
+    column: str | None = None,
+    top_genes: int = 500,
+    seed: int = 0,
 ) -> dict[str, Any]:
     """Link each call to its nearest gene and to the genes whose regulatory domain holds it, and test sets of genes.
 
@@ -56,14 +63,21 @@ def genes(
     summary = {"run": linked.name, "calls": linked.calls.height, "genes_linked": links["gene"].n_unique()}
     for label, (file, sets, measured) in tests.items():
         source = file.name.encode(errors="replace").decode()
-        provenance = {"source_file": source, "parameters": {"checksum": sha256(file), "column": column, "top_genes": top_genes}}
-        with drafting_analysis(store, f"enrichment/{linked.name}/{source}", "enrichment", inputs, **provenance) as draft:
+        provenance = {
+            "source_file": source,
+            "parameters": {"checksum": sha256(file), "column": column, "top_genes": top_genes},
+        }
+        with drafting_analysis(
+            store, f"enrichment/{linked.name}/{source}", "enrichment", inputs, **provenance
+        ) as draft:
             draft.constants = {"run": linked.name, "source": source}
             draft.write("enrichment", table := enrichment(linked, linked.calls, sets, measured))
         summary |= {
             f"{label}_tested": table.height,
             f"{label}_significant": table["significant"].sum(),
-            f"{label}_significant_for_random_loci": enrichment(linked, linked.random_loci(seed), sets, measured)["significant"].sum(),
+            f"{label}_significant_for_random_loci": enrichment(linked, linked.random_loci(seed), sets, measured)[
+                "significant"
+            ].sum(),
             f"{label}_top": table.filter("significant")["term"].head(TERMS_SHOWN).to_list(),
         }
     return summary
@@ -72,7 +86,12 @@ def genes(
 def enrichment(run: Run, loci: pl.DataFrame, sets: pl.DataFrame, measured: pl.DataFrame | None) -> pl.DataFrame:
     """Both of GREAT's tests, against the scanned region. Significant terms rank first, each by the binomial test."""
     session = run.regions.session
-    for name, frame in {"loci": loci, "region": run.region, "gene_sets": sets, "eligible_genes": sets if measured is None else measured}.items():
+    for name, frame in {
+        "loci": loci,
+        "region": run.region,
+        "gene_sets": sets,
+        "eligible_genes": sets if measured is None else measured,
+    }.items():
         session.add(name, frame)
     counts = session.step("term_counts", every_gene=measured is None)
     share, hits = (counts["bases"] / bases_in(run.region)).to_numpy(), counts["region_hits"].to_numpy()
@@ -90,7 +109,9 @@ def enrichment(run: Run, loci: pl.DataFrame, sets: pl.DataFrame, measured: pl.Da
     }
     both = (pl.col("binomial_q") < SIGNIFICANT_Q) & (pl.col("hypergeometric_q") < SIGNIFICANT_Q)
     table = counts.hstack(pl.DataFrame(columns)).with_columns(significant=both & (pl.col("fold") >= SIGNIFICANT_FOLD))
-    return table.sort("significant", "binomial_p", "z", "term", descending=[True, False, True, False]).with_row_index("rank", 1)
+    return table.sort("significant", "binomial_p", "z", "term", descending=[True, False, True, False]).with_row_index(
+        "rank", 1
+    )
 
 
 def _matched(listed: pl.DataFrame, known: pl.Series, file: Path) -> pl.DataFrame:
@@ -101,15 +122,23 @@ def _matched(listed: pl.DataFrame, known: pl.Series, file: Path) -> pl.DataFrame
             f"the store has {listing(known.unique().sort(), 3)}. Use the same kind of gene name in both"
         )
     if lost := sorted(set(listed["gene"]) - set(matched["gene"])):
-        note(f"{file}: {len(lost):,} of {listed['gene'].n_unique():,} genes are not in the store's annotation ({listing(lost, 3)})")
+        note(
+            f"{file}: {len(lost):,} of {listed['gene'].n_unique():,} genes are not in the store's annotation ({listing(lost, 3)})"
+        )
     return matched
 
 
 def _extremes(changes: pl.DataFrame, most: int) -> pl.DataFrame:
     """The genes at each end. Genes that tie with the middle of the table have not changed."""
     count, change = max(1, min(most, changes.height // 10)), pl.col("change")
-    ends = {"most up-regulated": (True, change > change.median()), "most down-regulated": (False, change < change.median())}
+    ends = {
+        "most up-regulated": (True, change > change.median()),
+        "most down-regulated": (False, change < change.median()),
+    }
     return pl.concat(
-        changes.filter(side).sort("change", descending=descending, maintain_order=True).head(count).select("gene", term=pl.lit(term))
+        changes.filter(side)
+        .sort("change", descending=descending, maintain_order=True)
+        .head(count)
+        .select("gene", term=pl.lit(term))
         for term, (descending, side) in ends.items()
     )

@@ -28,7 +28,9 @@ class Run:
         self.regions = Regions(store, self.sample)
         self.region = self._scanned()
         trained = self.region.filter("trained")
-        self.calls = self.calls.with_columns(trained=pl.Series(self.regions.touching(around_summits(self.calls), trained)))
+        self.calls = self.calls.with_columns(
+            trained=pl.Series(self.regions.touching(around_summits(self.calls), trained))
+        )
 
     @property
     def model(self) -> Manifest | None:
@@ -45,9 +47,13 @@ class Run:
         regions, summits = self.regions, around_summits(self.calls).select(SPAN)
         region = regions.assayed()
         if regions.touching(summits, region).mean() < LEAST_SHARE_ASSAYED:
-            unusable = regions.session.sql("""SELECT chrom, start, "end" FROM annotated('blacklist', $sample) UNION ALL FROM sequence_gaps""")
+            unusable = regions.session.sql(
+                """SELECT chrom, start, "end" FROM annotated('blacklist', $sample) UNION ALL FROM sequence_gaps"""
+            )
             region = regions.without(self.store.genome.whole(), unusable)
-        return regions.merged(pl.concat([on_chroms(region, set(summits["chrom"])), summits])).with_columns(trained=False)
+        return regions.merged(pl.concat([on_chroms(region, set(summits["chrom"])), summits])).with_columns(
+            trained=False
+        )
 
 
 def distinct_runs(store: Store, names: Sequence[str]) -> list[Run]:
@@ -70,11 +76,15 @@ def matched_random(regions: Regions, region: pl.DataFrame, calls: pl.DataFrame, 
     rng, summits = np.random.default_rng(seed), calls["summit"].to_numpy().copy()
     for trained in (False, True):
         rows = (calls["trained"] == trained).to_numpy()
-        summits[rows] = random_summits(regions.genome, region.filter(trained=trained), calls["chrom"].filter(rows), rng)["summit"]
+        summits[rows] = random_summits(
+            regions.genome, region.filter(trained=trained), calls["chrom"].filter(rows), rng
+        )["summit"]
     move = pl.Series(summits) - pl.col("summit")
     return calls.with_columns(pl.col("start", "end", "summit") + move)
 
 
-def drafting_analysis(store: Store, dataset: str, table: str, inputs: list[Manifest], **provenance: Any) -> AbstractContextManager[Draft]:
+def drafting_analysis(
+    store: Store, dataset: str, table: str, inputs: list[Manifest], **provenance: Any
+) -> AbstractContextManager[Draft]:
     """An analysis takes the place of its last result: nothing is lost that the same command cannot make again."""
     return drafting(store, dataset, table, replace=True, inputs=inputs, **provenance)

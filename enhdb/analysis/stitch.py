@@ -12,7 +12,16 @@ from enhdb.store.publish import drafting
 from enhdb.store.store import Store
 
 
-def stitch(store: Store, run: str, *, name: str, mark: str = "H3K27ac", gap: int = 12_500, sample: str | None = None, replace: bool = False) -> dict[str, Any]:
+def stitch(
+    store: Store,
+    run: str,
+    *,
+    name: str,
+    mark: str = "H3K27ac",
+    gap: int = 12_500,
+    sample: str | None = None,
+    replace: bool = False,
+) -> dict[str, Any]:
     """Join nearby calls, rank the results by signal, and keep those past the curve's elbow as a run of super-enhancers.
 
     `stitched` has all of them, super or not.
@@ -31,17 +40,31 @@ def stitch(store: Store, run: str, *, name: str, mark: str = "H3K27ac", gap: int
         raise UserError(f"{source.name} spans several samples; say whose signal to rank by with --sample")
     track = store.require(f"signal/{source.sample}/{mark}")
     parameters = {"run": source.name, "mark": track.name, "gap": gap}
-    with drafting(store, f"run/{name}", "predictions", replace=replace, inputs=[source.manifest, track], sample=source.sample, parameters=parameters) as draft:
+    with drafting(
+        store,
+        f"run/{name}",
+        "predictions",
+        replace=replace,
+        inputs=[source.manifest, track],
+        sample=source.sample,
+        parameters=parameters,
+    ) as draft:
         stitched = source.regions.session.step("stitched", sample=track.sample, **parameters)
         signal = stitched["signal"].to_numpy()
         if not signal.any():
             raise UserError(f"{track.dataset} has no signal at the calls of {source.name}; choose another --mark")
         # With both axes scaled to 1, the elbow is where a line of slope 1 touches the curve.
         elbow = np.argmin(signal / signal[0] - np.linspace(1, 0, len(signal)))
-        stitched = stitched.with_row_index("rank", 1).with_columns(super=pl.col("signal") > signal[elbow], score=pl.col("signal") / signal[0])
+        stitched = stitched.with_row_index("rank", 1).with_columns(
+            super=pl.col("signal") > signal[elbow], score=pl.col("signal") / signal[0]
+        )
         draft.constants = {"run": name, "sample": source.sample}
         draft.write("stitched", stitched)
         draft.write("predictions", store.genome.sort(stitched.filter("super")))
         draft.write("scan_regions", source.region)
-        draft.manifest.details = {"stitched": stitched.height, "super_enhancers": int(stitched["super"].sum()), "signal_cutoff": float(signal[elbow])}
+        draft.manifest.details = {
+            "stitched": stitched.height,
+            "super_enhancers": int(stitched["super"].sum()),
+            "signal_cutoff": float(signal[elbow]),
+        }
     return {"run": name, **draft.manifest.details}

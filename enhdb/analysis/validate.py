@@ -32,7 +32,16 @@ MEASURES = {
     "average precision": None,
 }
 HEADLINE = "open or p300"
-EVIDENCE_ORDER = (HEADLINE, "validated", "misclassified", "unknown", "0-2.5 kb", "2.5-10 kb", "10-100 kb", "over 100 kb")
+EVIDENCE_ORDER = (
+    HEADLINE,
+    "validated",
+    "misclassified",
+    "unknown",
+    "0-2.5 kb",
+    "2.5-10 kb",
+    "10-100 kb",
+    "over 100 kb",
+)
 CURVE_POINTS = 100
 
 
@@ -51,7 +60,9 @@ def validate(store: Store, run: str, *, sample: str | None = None, seed: int = 0
     if not checked.sample:
         raise UserError(f"{checked.name} spans several samples; say whose peaks to check it against with --sample")
     inputs = [checked.manifest, *evidence_datasets(store, checked.sample)]
-    with drafting_analysis(store, f"validation/{checked.name}", "validation", inputs, sample=checked.sample, parameters={"seed": seed}) as draft:
+    with drafting_analysis(
+        store, f"validation/{checked.name}", "validation", inputs, sample=checked.sample, parameters={"seed": seed}
+    ) as draft:
         draft.constants["run"] = checked.name
         tables = validation_tables(checked, seed)
         for table, frame in tables.items():
@@ -68,7 +79,10 @@ def evidence_datasets(store: Store, sample: str) -> list[Manifest]:
 
 def judge(session: Session, calls: pl.DataFrame, random: pl.DataFrame) -> pl.DataFrame:
     """The calls, then the random loci, each with its verdicts."""
-    session.add("loci", pl.concat([calls.with_columns(is_random=False), random.with_columns(is_random=True)]).with_row_index("locus"))
+    session.add(
+        "loci",
+        pl.concat([calls.with_columns(is_random=False), random.with_columns(is_random=True)]).with_row_index("locus"),
+    )
     session.step("evidence")
     session.step("hits")
     return session.step("verdicts")
@@ -83,20 +97,31 @@ def validation_tables(run: Run, seed: int) -> dict[str, pl.DataFrame]:
     parts = {"all": pl.lit(True)}
     if run.region["trained"].any():
         parts = {"held out": ~pl.col("trained"), "trained on": pl.col("trained")} | parts
-    rows = [row | {"part": part} for part, chosen in parts.items() for row in _summary_rows(run, outcomes.filter(chosen), elements.filter(chosen))]
+    rows = [
+        row | {"part": part}
+        for part, chosen in parts.items()
+        for row in _summary_rows(run, outcomes.filter(chosen), elements.filter(chosen))
+    ]
     present = {row["measure"] for row in rows if row["measure"] != "support" or row["evidence"] == HEADLINE}
-    rows += [{"part": "all", "measure": measure, "note": f"missing: needs {needs}"} for measure, needs in MEASURES.items() if needs and measure not in present]
+    rows += [
+        {"part": "all", "measure": measure, "note": f"missing: needs {needs}"}
+        for measure, needs in MEASURES.items()
+        if needs and measure not in present
+    ]
     return {
         "validation": run.store.genome.sort(verdicts.filter(~pl.col("is_random"))),
         "validation_summary": pl.DataFrame(rows, polars_schema("validation_summary")),
-        "validation_curve": pl.concat(_support_curve(verdicts.filter(chosen)).with_columns(part=pl.lit(part)) for part, chosen in parts.items()),
+        "validation_curve": pl.concat(
+            _support_curve(verdicts.filter(chosen)).with_columns(part=pl.lit(part)) for part, chosen in parts.items()
+        ),
     }
 
 
 def _summary_rows(run: Run, outcomes: pl.DataFrame, elements: pl.DataFrame) -> list[dict[str, Any]]:
     random = pl.col("is_random")
     counts = outcomes.group_by("measure", "evidence").agg(
-        pl.col("hits", "total").filter(~random).sum(), pl.col("hits", "total").filter(random).sum().name.prefix("random_")
+        pl.col("hits", "total").filter(~random).sum(),
+        pl.col("hits", "total").filter(random).sum().name.prefix("random_"),
     )
     rows = counts.filter(pl.col("total") > 0).to_dicts()
     for row in rows:
@@ -108,22 +133,45 @@ def _summary_rows(run: Run, outcomes: pl.DataFrame, elements: pl.DataFrame) -> l
             curve = Curve(tested["score"].fill_null(np.finfo(float).min).to_numpy(), tested["positive"].to_numpy())
             common = {"evidence": annotation, "hits": tested["positive"].sum(), "total": tested.height}
             rows.append(common | {"measure": "AUROC", "rate": curve.auc, "random_rate": 0.5})
-            rows.append(common | {"measure": "average precision", "rate": curve.average_precision, "random_rate": tested["positive"].mean()})
+            rows.append(
+                common
+                | {
+                    "measure": "average precision",
+                    "rate": curve.average_precision,
+                    "random_rate": tested["positive"].mean(),
+                }
+            )
     taught = taught_by(run)
     for row in rows:
-        if row["measure"] in ("support", "within 2.5 kb", "recovery", "AUROC") and (row["evidence"] in taught or (row["evidence"] == HEADLINE and taught)):
-            row["note"] = f"the model trained on {', '.join(taught.values())}" if row["evidence"] == HEADLINE else "the model trained on this"
-    order = [*EVIDENCE_ORDER, *sorted({row["evidence"] for row in rows} - set(EVIDENCE_ORDER), key=lambda name: (name.startswith(("any ", "among ")), name))]
+        if row["measure"] in ("support", "within 2.5 kb", "recovery", "AUROC") and (
+            row["evidence"] in taught or (row["evidence"] == HEADLINE and taught)
+        ):
+            row["note"] = (
+                f"the model trained on {', '.join(taught.values())}"
+                if row["evidence"] == HEADLINE
+                else "the model trained on this"
+            )
+    order = [
+        *EVIDENCE_ORDER,
+        *sorted(
+            {row["evidence"] for row in rows} - set(EVIDENCE_ORDER),
+            key=lambda name: (name.startswith(("any ", "among ")), name),
+        ),
+    ]
     return sorted(rows, key=lambda row: (list(MEASURES).index(row["measure"]), order.index(row["evidence"])))
 
 
 def taught_by(run: Run) -> dict[str, str]:
     """The label sets of the run's model, by their last names."""
-    return {dataset.split("/")[-1]: dataset for dataset in run.manifest.details.get("trained_on", "").split(", ") if dataset}
+    return {
+        dataset.split("/")[-1]: dataset for dataset in run.manifest.details.get("trained_on", "").split(", ") if dataset
+    }
 
 
 def _support_curve(verdicts: pl.DataFrame) -> pl.DataFrame:
     judged = verdicts.drop_nulls("supported")
     supported, by_chance = (judged.filter(is_random=is_random)["supported"].cum_sum() for is_random in (False, True))
     ranks = np.unique(np.linspace(0, len(supported), CURVE_POINTS + 1).round().astype(int))[1:]
-    return pl.DataFrame({"calls": ranks, "supported": supported.gather(ranks - 1), "random_supported": by_chance.gather(ranks - 1)})
+    return pl.DataFrame(
+        {"calls": ranks, "supported": supported.gather(ranks - 1), "random_supported": by_chance.gather(ranks - 1)}
+    )

@@ -42,7 +42,9 @@ def main(words: Sequence[str]) -> int:
     except (MemoryError, duckdb.OutOfMemoryException):
         return _fail("out of memory; lower --workers, or ask for more memory. Earlier data is whole")
     except duckdb.IOException as error:
-        return _fail(f"{error}\nIf another command changed the store meanwhile, run this again; else run `enhdb verify`")
+        return _fail(
+            f"{error}\nIf another command changed the store meanwhile, run this again; else run `enhdb verify`"
+        )
     except KeyboardInterrupt:
         return 130
     return 0
@@ -78,8 +80,12 @@ def _without_command(words: list[str]) -> str:
     group = [word for word in words if word not in HELP_FLAGS][:2]
     if text := overview(" ".join(group)):
         return text
-    close = difflib.get_close_matches(" ".join(group), verbs.VERBS, 1) or difflib.get_close_matches(group[0], verbs.VERBS, 1)
-    choices = overview(group[0]) or (f"Did you mean `enhdb {close[0]}`?" if close else "`enhdb --help` lists the commands.")
+    close = difflib.get_close_matches(" ".join(group), verbs.VERBS, 1) or difflib.get_close_matches(
+        group[0], verbs.VERBS, 1
+    )
+    choices = overview(group[0]) or (
+        f"Did you mean `enhdb {close[0]}`?" if close else "`enhdb --help` lists the commands."
+    )
     raise UserError(f"{' '.join(group)!r} is not a command. {choices}")
 
 

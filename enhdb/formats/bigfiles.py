@@ -61,11 +61,15 @@ def bigwig_intervals(path: Path) -> Source:
         with opened(path) as file:
             for chrom, length in file.chroms().items():
                 for start in range(0, length, INTERVAL_PIECE_BP):
-                    rows = np.array(file.intervals(chrom, start, min(start + INTERVAL_PIECE_BP, length)) or ()).reshape(-1, 3)
+                    rows = np.array(file.intervals(chrom, start, min(start + INTERVAL_PIECE_BP, length)) or ()).reshape(
+                        -1, 3
+                    )
                     rows = rows[rows[:, 0] >= start]
                     bases += int(np.sum(rows[:, 1] - rows[:, 0]))
                     if len(rows):
-                        frame = pl.DataFrame(rows, {"start": pl.Int64, "end": pl.Int64, "value": pl.Float64}, orient="row")
+                        frame = pl.DataFrame(
+                            rows, {"start": pl.Int64, "end": pl.Int64, "value": pl.Float64}, orient="row"
+                        )
                         yield frame.with_columns(chrom=pl.lit(chrom), line=pl.lit(None, pl.Int64))
         require_all_bases(path, bases)
 

@@ -9,7 +9,17 @@ from enhdb.formats.table import Table, column_key, is_number
 from enhdb.formats.text import lines
 
 GENE_NAMES = ("symbol", "genesymbol", "genename", "hgncsymbol", "externalgenename", "gene", "name", "geneid", "id")
-CHANGE_NAMES = ("log2foldchange", "logfc", "log2fc", "lfc", "avglog2fc", "logfoldchange", "log2ratio", "foldchange", "fc")
+CHANGE_NAMES = (
+    "log2foldchange",
+    "logfc",
+    "log2fc",
+    "lfc",
+    "avglog2fc",
+    "logfoldchange",
+    "log2ratio",
+    "foldchange",
+    "fc",
+)
 
 
 def read_gene_sets(path: Path) -> pl.DataFrame:
@@ -22,7 +32,12 @@ def read_gene_sets(path: Path) -> pl.DataFrame:
                 raise at_line(path, number, "a GMT row is a term, a description and its genes, separated by tabs")
             terms.append(fields[0])
             members.append([gene.upper() for gene in fields[2:] if gene])
-    return pl.DataFrame({"term": terms, "gene": members}, {"term": str, "gene": pl.List(str)}).explode("gene").drop_nulls().unique()
+    return (
+        pl.DataFrame({"term": terms, "gene": members}, {"term": str, "gene": pl.List(str)})
+        .explode("gene")
+        .drop_nulls()
+        .unique()
+    )
 
 
 def read_expression(path: Path, column: str | None = None) -> pl.DataFrame:
@@ -34,6 +49,11 @@ def read_expression(path: Path, column: str | None = None) -> pl.DataFrame:
     if change is None and not column and len(numeric) == 1 and table.width == 2:
         change = numeric[0]
     if change is None:
-        raise UserError(f"{path}: cannot tell which column is the change in expression; name it with --column. The header has {listing(table.header, 20)}")
-    batches = (rows.batch(gene=rows.text(gene).str.to_uppercase(), change=rows.number(change, "change")) for rows in table.batches(exact_width=True))
+        raise UserError(
+            f"{path}: cannot tell which column is the change in expression; name it with --column. The header has {listing(table.header, 20)}"
+        )
+    batches = (
+        rows.batch(gene=rows.text(gene).str.to_uppercase(), change=rows.number(change, "change"))
+        for rows in table.batches(exact_width=True)
+    )
     return pl.concat(batches).drop_nulls().group_by("gene").agg(pl.col("change").mean()).sort("gene")

@@ -44,14 +44,18 @@ def _integer_lists(rows: Rows, count_column: int) -> list[pl.Series]:
     for column in (count_column + 1, count_column + 2):
         text = rows.text(column, "list of exons")
         values = text.str.strip_chars_end(",").str.split(",").cast(pl.List(pl.Int64), strict=False)
-        rows.refuse(values.list.drop_nulls().list.len() != counts, "{!r} is not a list of {} whole numbers", text, counts)
+        rows.refuse(
+            values.list.drop_nulls().list.len() != counts, "{!r} is not a list of {} whole numbers", text, counts
+        )
         lists.append(values)
     return lists
 
 
 def _bed12_exons(rows: Rows) -> pl.DataFrame:
     sizes, offsets = _integer_lists(rows, 9)
-    frame = rows.batch(**rows.span(0, 1, 2), name=rows.text(3), strand=rows.strand(5, required=True), size=sizes, offset=offsets)
+    frame = rows.batch(
+        **rows.span(0, 1, 2), name=rows.text(3), strand=rows.strand(5, required=True), size=sizes, offset=offsets
+    )
     start = pl.col("start") + pl.col("offset")
     return frame.explode("size", "offset").with_columns(start=start, end=start + pl.col("size"), transcript="line")
 
@@ -62,7 +66,11 @@ def _genepred_exons(rows: Rows, table: Table, strand: int) -> pl.DataFrame:
     # The symbol is name2 in the extended form, and the first column in refFlat.
     name = strand + 9 if extended else 0 if not table.every(0, str.isdigit) else strand - 2
     frame = rows.batch(
-        chrom=rows.text(strand - 1, "chromosome"), start=starts, end=ends, name=rows.text(name), strand=rows.strand(strand, required=True)
+        chrom=rows.text(strand - 1, "chromosome"),
+        start=starts,
+        end=ends,
+        name=rows.text(name),
+        strand=rows.strand(strand, required=True),
     )
     return frame.explode("start", "end").with_columns(transcript="line")
 
@@ -85,27 +93,41 @@ def _gff_exons(table: Table, format: str) -> Iterator[pl.DataFrame]:
                 type=pl.col("2").str.to_lowercase(),
                 id=attribute("ID"),
                 parent=attribute("transcript_id", "gene_id") if format == "GTF" else attribute("Parent"),
-                name=attribute("gene_name", "gene_id") if format == "GTF" else attribute("gene_name", "gene", "Name", "ID"),
+                name=attribute("gene_name", "gene_id")
+                if format == "GTF"
+                else attribute("gene_name", "gene", "Name", "ID"),
             )
         )
     features = pl.concat(parts).filter(pl.col("strand").is_not_null())
     is_gene = pl.col("type").str.ends_with("gene")
-    exons = next((rows for keep in (pl.col("type") == "exon", ~is_gene, is_gene) if (rows := features.filter(keep)).height), None)
+    exons = next(
+        (rows for keep in (pl.col("type") == "exon", ~is_gene, is_gene) if (rows := features.filter(keep)).height), None
+    )
     if exons is None:
         raise UserError(f"{table.path} has no stranded gene, transcript or exon rows")
     if format == "GFF3":
         exons = _named_by_ancestors(exons, features)
-    yield exons.with_columns(transcript=pl.when(pl.col("type") == "exon").then("parent").otherwise(pl.col("line").cast(str)))
+    yield exons.with_columns(
+        transcript=pl.when(pl.col("type") == "exon").then("parent").otherwise(pl.col("line").cast(str))
+    )
 
 
 def _named_by_ancestors(exons: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
-    parents = features.filter(pl.col("type") != "exon").select(ancestor="id", above="parent", label="name").unique("ancestor")
-    exons = exons.with_columns(pl.col("parent").str.split(",").fill_null([None])).explode("parent").with_columns(ancestor="parent")
+    parents = (
+        features.filter(pl.col("type") != "exon").select(ancestor="id", above="parent", label="name").unique("ancestor")
+    )
+    exons = (
+        exons.with_columns(pl.col("parent").str.split(",").fill_null([None]))
+        .explode("parent")
+        .with_columns(ancestor="parent")
+    )
     for _ in ("transcript", "gene"):
         exons = exons.join(parents, on="ancestor", how="left")
         exons = exons.with_columns(name=pl.coalesce("label", "name"), ancestor="above").drop("label", "above")
     escaped = exons.filter(pl.col("name").str.contains("%"))["name"].unique()
-    return exons.with_columns(pl.col("name").replace(escaped, pl.Series([unquote(name) for name in escaped], dtype=pl.String)))
+    return exons.with_columns(
+        pl.col("name").replace(escaped, pl.Series([unquote(name) for name in escaped], dtype=pl.String))
+    )
 
 
 def _genes_sites_and_exons(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -46,7 +46,9 @@ def _sizes(path: Path) -> Iterable[tuple[int | None, str, int]]:
         return ((None, chrom, len(letters)) for chrom, letters in read_sequences(path))
     table = Table(path)
     if table.width in (3, 4) and table.every(2, is_number):
-        raise at_line(path, table.first_line, "this looks like a BED file; give two columns, each chromosome's name and length")
+        raise at_line(
+            path, table.first_line, "this looks like a BED file; give two columns, each chromosome's name and length"
+        )
     return (
         row
         for rows in table.batches()
@@ -95,7 +97,11 @@ def read_sequences(path: Path) -> Iterator[tuple[str, bytes]]:
                 name, parts, line = header.split()[0], [], line + 1
             parts.append(letters := record.encode().translate(None, b"\n \t"))
             if strange := letters.translate(None, IUPAC_LETTERS).decode()[:1]:
-                raise at_line(path, line + record.count("\n", 0, record.index(strange)), f"{strange!r} is not a base; is this DNA?")
+                raise at_line(
+                    path,
+                    line + record.count("\n", 0, record.index(strange)),
+                    f"{strange!r} is not a base; is this DNA?",
+                )
             line += record.count("\n")
     yield name, b"".join(parts)
 

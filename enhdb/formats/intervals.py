@@ -192,7 +192,9 @@ def _summits(rows: Rows, layout: Layout, start: pl.Series, end: pl.Series) -> pl
             summit += start  # MACS 1 and hand-made tables give an offset
     elif layout.thick is not None:
         thick_start, thick_end = (rows.integer(layout.thick + i, "thick start or end") for i in (0, 1))
-        return thick_start.zip_with((thick_end - thick_start == 1) & thick_start.is_between(start, end, closed="left"), middle)
+        return thick_start.zip_with(
+            (thick_end - thick_start == 1) & thick_start.is_between(start, end, closed="left"), middle
+        )
     else:
         return middle
     outside = (summit < start) | (summit > end)

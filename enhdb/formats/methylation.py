@@ -141,7 +141,13 @@ def _six_column_names(table: Table) -> list[str]:
         return ["bismark-cov"]
     if 2 in widths:
         return ["bismark-merged-zero"]
-    return ["bismark-merged"] if "merged_cpg" in name else ["bismark-zero"] if ".zero." in name else ["bismark-merged", "bismark-zero"]
+    return (
+        ["bismark-merged"]
+        if "merged_cpg" in name
+        else ["bismark-zero"]
+        if ".zero." in name
+        else ["bismark-merged", "bismark-zero"]
+    )
 
 
 def calls(rows: Rows, layout: Layout) -> pl.DataFrame:

@@ -73,7 +73,11 @@ def read_alignments(path: Path, kind: str, rules: ReadRules) -> Source:
             )
             while len(reads := np.fromiter(islice(fields, READS_AT_ONCE), np.dtype((np.int64, 5)))):
                 flag, chrom, start, end, template = reads.T
-                paired = (flag & (PAIRED | PROPER) == PAIRED | PROPER) & (template != 0) & (abs(template) <= LONGEST_FRAGMENT)
+                paired = (
+                    (flag & (PAIRED | PROPER) == PAIRED | PROPER)
+                    & (template != 0)
+                    & (abs(template) <= LONGEST_FRAGMENT)
+                )
                 frame = pl.DataFrame({"chrom": names.gather(chrom), "start": start, "end": end, "line": None})
                 yield _extended(frame, flag & REVERSE > 0, np.where(paired, abs(template), rules.fragment_length))
 
@@ -85,7 +89,11 @@ def named_as_reads(path: Path) -> bool:
 
 
 def looks_like_reads(table: Table) -> bool:
-    return named_as_reads(table.path) or _has_both_mates(table) or (table.width == 6 and table.every(5, lambda field: field in "+-"))
+    return (
+        named_as_reads(table.path)
+        or _has_both_mates(table)
+        or (table.width == 6 and table.every(5, lambda field: field in "+-"))
+    )
 
 
 def read_text_reads(table: Table, rules: ReadRules) -> Source:
@@ -93,23 +101,33 @@ def read_text_reads(table: Table, rules: ReadRules) -> Source:
     if _has_both_mates(table):
         return Source(table.path, "BEDPE", (_mates(rows, rules) for rows in table.batches()))
     if table.width < 6:
-        return Source(table.path, "BEDPE", (_checked(rows, rows.batch(**rows.span(0, 1, 2))) for rows in table.batches()))
+        return Source(
+            table.path, "BEDPE", (_checked(rows, rows.batch(**rows.span(0, 1, 2))) for rows in table.batches())
+        )
     if not table.every(5, lambda field: field in "+-"):
         raise at_line(table.path, table.first_line, "reads need their strand, + or -, in column 6")
     batches = (
-        _extended(_checked(rows, rows.batch(**rows.span(0, 1, 2))), (rows.strand(5, required=True) == "-").to_numpy(), rules.fragment_length)
+        _extended(
+            _checked(rows, rows.batch(**rows.span(0, 1, 2))),
+            (rows.strand(5, required=True) == "-").to_numpy(),
+            rules.fragment_length,
+        )
         for rows in table.batches()
     )
     return Source(table.path, "reads as BED", batches)
 
 
 def _has_both_mates(table: Table) -> bool:
-    return all(table.every(column, is_number) for column in (1, 2, 4, 5)) and sum(row[0] == row[3] for row in table.sample) * 2 > len(table.sample)
+    return all(table.every(column, is_number) for column in (1, 2, 4, 5)) and sum(
+        row[0] == row[3] for row in table.sample
+    ) * 2 > len(table.sample)
 
 
 def _checked(rows: Rows, frame: pl.DataFrame) -> pl.DataFrame:
     length = frame["end"] - frame["start"]
-    rows.refuse(length > 500 * LONGEST_FRAGMENT, "{:,} bp is too long for a read or a fragment; are these peaks?", length)
+    rows.refuse(
+        length > 500 * LONGEST_FRAGMENT, "{:,} bp is too long for a read or a fragment; are these peaks?", length
+    )
     return frame
 
 
@@ -119,9 +137,13 @@ def _mates(rows: Rows, rules: ReadRules) -> pl.DataFrame:
     first = _checked(rows, rows.batch(**rows.span(0, 1, 2)))
     low = np.minimum(first["start"].to_numpy(), rows.integer(4, "mate's start", -1).to_numpy())
     high = np.maximum(first["end"].to_numpy(), rows.integer(5, "mate's end", -1).to_numpy())
-    proper = pl.Series((rows.text(3, "mate's chromosome") == first["chrom"]).to_numpy() & (high - low <= LONGEST_FRAGMENT))
+    proper = pl.Series(
+        (rows.text(3, "mate's chromosome") == first["chrom"]).to_numpy() & (high - low <= LONGEST_FRAGMENT)
+    )
     single = _extended(first, (rows.text(8) == "-").fill_null(False).to_numpy(), rules.fragment_length)
-    return single.with_columns(start=pl.Series(low).zip_with(proper, single["start"]), end=pl.Series(high).zip_with(proper, single["end"]))
+    return single.with_columns(
+        start=pl.Series(low).zip_with(proper, single["start"]), end=pl.Series(high).zip_with(proper, single["end"])
+    )
 
 
 def _extended(reads: pl.DataFrame, reverse: np.ndarray, length: np.ndarray | int) -> pl.DataFrame:

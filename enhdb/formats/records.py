@@ -21,7 +21,9 @@ def read_records(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dic
     for number, fields in _split(path, lines[start:], separator, start):
         if any(fields) and not fields[0].startswith("#") and [column_key(field) for field in fields] != header:
             if any(fields[len(header) :]):
-                raise at_line(path, number, f"the row has more fields than the header; quote any that hold {separator!r}")
+                raise at_line(
+                    path, number, f"the row has more fields than the header; quote any that hold {separator!r}"
+                )
             yield number, dict(zip(header, fields + [""] * len(header), strict=False))
 
 
@@ -37,7 +39,12 @@ def _header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int,
 def _split(path: Path, lines: list[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
     if separator == SPACES:
         lines = [re.sub(r"\s+", " ", line.strip()) for line in lines]
-    reader = csv.reader(("" if line.startswith("#") else line for line in lines), delimiter=separator, skipinitialspace=True, strict=False)
+    reader = csv.reader(
+        ("" if line.startswith("#") else line for line in lines),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=False,
+    )
     try:
         for fields in reader:
             yield skipped + reader.line_num, [field.strip() for field in fields]

@@ -67,7 +67,9 @@ class Rows:
         if values.has_nulls():
             spelt = text.str.replace(",", ".") if self.decimal_comma else text
             numbers = spelt.cast(pl.Float64, strict=False)
-            whole = (spelt.str.contains(WHOLE_NUMBER_FORMS) | spelt.str.contains(r"^\d+$")) & (numbers == numbers.floor())
+            whole = (spelt.str.contains(WHOLE_NUMBER_FORMS) | spelt.str.contains(r"^\d+$")) & (
+                numbers == numbers.floor()
+            )
             message = f"the {what} {{!r}} is not a whole number; write it in plain digits, with no separators"
             self.refuse(values.is_null() & ~whole.fill_null(False), message, text)
             values = values.fill_null(numbers.clip(upper_bound=2.0**62).cast(pl.Int64, strict=False))
@@ -92,7 +94,9 @@ class Rows:
         self.refuse(values.is_null() & ~unstranded, "the strand {!r} is neither + nor -", text)
         return values
 
-    def span(self, chrom: int | None, start: int | None, end: int | None, *, one_based: bool = False) -> dict[str, pl.Series]:
+    def span(
+        self, chrom: int | None, start: int | None, end: int | None, *, one_based: bool = False
+    ) -> dict[str, pl.Series]:
         """chrom, start and end, 0-based and half-open."""
         starts, ends = self.integer(start, "start", int(one_based)), self.integer(end, "end")
         self.refuse(ends < starts, "the end {} is before the start {}; correct the row", ends, starts)

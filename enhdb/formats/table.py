@@ -10,8 +10,9 @@ from pathlib import Path
 import polars as pl
 
 from enhdb.errors import UserError, at_line
-from enhdb.formats.rows import Rows
+from enhdb.formats.rows import MISSING, Rows
 from enhdb.formats.text import Chunk, chunks
+from enhdb.progress import note
 
 SPACES = " "
 SEPARATORS = ("\t", ";", ",", SPACES)
@@ -26,7 +27,11 @@ def split(line: str, separator: str) -> list[str]:
     if separator == SPACES:
         fields = line.split()
     else:
-        fields = line.split("\t") if separator == "\t" else next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator), [])
+        fields = (
+            line.split("\t")
+            if separator == "\t"
+            else next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator), [])
+        )
     fields = [re.sub(r'^"(.*)"$', r"\1", field.strip()).strip() for field in fields]
     while fields and not fields[-1]:
         fields.pop()
@@ -49,7 +54,11 @@ class Table:
     """
 
     def __init__(
-        self, path: Path, read: Callable[[Path], Iterable[Chunk]] = chunks, separators: tuple[str, ...] = SEPARATORS, row_names: bool = False
+        self,
+        path: Path,
+        read: Callable[[Path], Iterable[Chunk]] = chunks,
+        separators: tuple[str, ...] = SEPARATORS,
+        row_names: bool = False,
     ) -> None:
         self.path, self._read = path, read
         self._comments: list[tuple[int, str]] = []
@@ -61,16 +70,34 @@ class Table:
             found = f"; its first line is {head[0][1][:60]!r}" if head else ""
             raise UserError(f"{path} has no data rows{found}. Is this the right file?")
         self.width = Counter(len(fields) for _, fields in data).most_common(1)[0][0]
+        while len(data) > 1 and self._is_title(data[0][1], [fields for _, fields in data[1:]]):
+            note(f"{path}: line {data.pop(0)[0]} is taken for a title")
+            self.width = Counter(len(fields) for _, fields in data).most_common(1)[0][0]
         self.first_line = data[0][0]
         self.sample = [fields for _, fields in data if len(fields) == self.width]
         self.preamble = [line for number, line in sorted(self._comments + head) if number < self.first_line]
         # A row of names beats a comment below it; a comment is the header only if there is no such row.
         above = sorted(self.preamble, key=lambda line: not re.match(NOT_DATA, line))
-        options = [split(line.lstrip("# "), self.separator) for line in above if not re.match(r"(?i)track|browser", line)]
+        options = [
+            split(line.lstrip("# "), self.separator) for line in above if not re.match(r"(?i)track|browser", line)
+        ]
         self._names = next((names for names in reversed(options) if len(names) >= max(2, self.width - row_names)), [])
         if self._names and len(self._names) < self.width:  # R leaves the column of row names unnamed
             self._names.insert(0, "")
         self.header = [column_key(name) for name in self._names]
+
+    def _is_title(self, fields: list[str], rest: list[list[str]]) -> bool:
+        """Whether a leading line that holds a number is still no data row, whole or broken."""
+        if CHROMOSOME.fullmatch("chr" + fields[0].lower().removeprefix("chr")) or any(
+            row[0] == fields[0] for row in rest
+        ):
+            return False
+        if self.separator != SPACES:
+            return len(fields) < min(3, len(rest[-1]))
+        own, usual = (
+            [is_number(field) or field.lower() in MISSING for field in row[1:3]] for row in (fields, rest[-1])
+        )
+        return own != usual
 
     def _candidate_lines(self) -> Iterator[tuple[int, str]]:
         for first, text in self._read(self.path):

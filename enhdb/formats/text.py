@@ -71,8 +71,9 @@ def _read_errors(path: Path, line: list[int]) -> Iterator[None]:
         raise
     except Exception as error:
         # Each decompressor that xopen may pick has an error class of its own.
-        if isinstance(error, EOFError | OSError | zlib.error) or type(error).__name__.lower().endswith("error") and (
-            type(error).__module__.startswith(("isal", "zlib_ng", "igzip", "_lzma", "backports", "compression"))
+        if isinstance(error, EOFError | OSError | zlib.error) or (
+            type(error).__name__.lower().endswith("error")
+            and (type(error).__module__.startswith(("isal", "zlib_ng", "igzip", "_lzma", "backports", "compression")))
         ):
             where = f" after line {line[0] - 1:,}" if line[0] > 1 else ""
             raise UserError(f"{path} is cut off or damaged{where} ({error}); copy or download it again") from None

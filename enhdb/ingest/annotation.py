@@ -63,13 +63,18 @@ def annotation(
     """
     kind = choose(kind.replace("-", "_"), KINDS, "--kind")
     name, sample = names.checked(name or kind, "the name"), sample and store.sample_name(sample)
-    status, species = status and choose(status, ("positive", "negative"), "--status"), species and choose(species, ("human", "mouse"), "--species")
+    status, species = (
+        status and choose(status, ("positive", "negative"), "--status"),
+        species and choose(species, ("human", "mouse"), "--species"),
+    )
     placer = Placer(store, liftover)
     source = placer.check(_open(file, kind, format, one_based))
 
     def build(draft: Draft) -> dict[str, Any]:
         if kind == "vista":
-            source.batches = [_own_species(pl.concat(source.batches), species or species_of(store.assembly), placer, source)]
+            source.batches = [
+                _own_species(pl.concat(source.batches), species or species_of(store.assembly), placer, source)
+            ]
         batches: Iterable[pl.DataFrame] = placer.place(source)
         if kind in TESTED_KINDS:
             batches = [_with_status(pl.concat(batches), status, file)]
@@ -80,7 +85,15 @@ def annotation(
         write_sorted(draft, "annotations", store.genome, _of_kind(batches, kind, file, counts))
         return {"kinds": sorted(counts)} | placer.report(draft.manifest.dataset)
 
-    parameters = {"kind": kind, "sample": sample, "status": status, "species": species, "format": format, "one_based": one_based, "liftover": liftover}
+    parameters = {
+        "kind": kind,
+        "sample": sample,
+        "status": status,
+        "species": species,
+        "format": format,
+        "one_based": one_based,
+        "liftover": liftover,
+    }
     return Job(store, f"annotation/{name}", "annotations", [file], build, replace, sample, parameters)
 
 
@@ -88,7 +101,9 @@ def _open(file: Path, kind: str, format: str | None, one_based: bool) -> Source:
     if kind == "vista" and not binary_format(file) and (source := read_vista(file)):
         return source
     table, sizes = open_table(file)
-    return (kind in GENE_KINDS and not format and read_gene_model(table, sizes)) or read_intervals(table, sizes, format, one_based)
+    return (kind in GENE_KINDS and not format and read_gene_model(table, sizes)) or read_intervals(
+        table, sizes, format, one_based
+    )
 
 
 def _of_kind(batches: Iterable[pl.DataFrame], kind: str, file: Path, counts: Counter[str]) -> Iterator[pl.DataFrame]:
@@ -102,7 +117,9 @@ def _of_kind(batches: Iterable[pl.DataFrame], kind: str, file: Path, counts: Cou
                 refuse_rows(file, batch["line"], batch["strand"].is_null() | batch["name"].is_null(), message)
             elif kind == "tss":
                 # An unstranded interval is a window around the site.
-                batch = first_bases(batch.with_columns(start=pl.when(pl.col("strand").is_null()).then("summit").otherwise("start")))
+                batch = first_bases(
+                    batch.with_columns(start=pl.when(pl.col("strand").is_null()).then("summit").otherwise("start"))
+                )
         counts.update(batch["kind"].unique())
         yield batch
 
@@ -124,7 +141,9 @@ def _with_status(elements: pl.DataFrame, status: str | None, file: Path) -> pl.D
     if status or elements["status"].is_not_null().any():
         return elements.with_columns(pl.col("status").fill_null(pl.lit(status, pl.String)))
     if "vista_coloured" in elements.columns and elements["vista_coloured"].any():
-        return elements.with_columns(status=pl.when("vista_coloured").then(pl.lit("positive")).otherwise(pl.lit("negative")))
+        return elements.with_columns(
+            status=pl.when("vista_coloured").then(pl.lit("positive")).otherwise(pl.lit("negative"))
+        )
     raise UserError(
         f"{file} does not say which elements tested positive, and such lists include negatives. "
         "Add a column of positive and negative, or give --status if they are all one or the other"
@@ -134,7 +153,14 @@ def _with_status(elements: pl.DataFrame, status: str | None, file: Path) -> pl.D
 def _require_matching_sequence(store: Store, elements: pl.DataFrame, file: Path) -> None:
     """VISTA's export does not state its assembly, but it carries each element's bases."""
     if sequence := Sequence.if_loaded(store):
-        known = elements.filter(pl.col("sequence").is_not_null(), sequence.covers(store.genome.numbers(elements["chrom"])))
-        same = [np.array_equal(codes, encode(letters.encode())) for codes, letters in zip(sequence.of_loci(known), known["sequence"], strict=True)]
+        known = elements.filter(
+            pl.col("sequence").is_not_null(), sequence.covers(store.genome.numbers(elements["chrom"]))
+        )
+        same = [
+            np.array_equal(codes, encode(letters.encode()))
+            for codes, letters in zip(sequence.of_loci(known), known["sequence"], strict=True)
+        ]
         if len(same) >= 5 and np.mean(same) < 0.5:
-            raise UserError(f"{file} is from another assembly: {sum(same)} of {len(same)} elements match the sequence. {OTHER_ASSEMBLY}")
+            raise UserError(
+                f"{file} is from another assembly: {sum(same)} of {len(same)} elements match the sequence. {OTHER_ASSEMBLY}"
+            )

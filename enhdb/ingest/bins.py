@@ -48,7 +48,9 @@ class Bins:
             self._add_bigwig(source, placer)
             return
         for placed in placer.place(source, TRACK_OVERHANG_BP):
-            batch = placer.keep(placed, (placed["value"].abs() < LARGEST_VALUE).fill_null(False), "with no finite value")
+            batch = placer.keep(
+                placed, (placed["value"].abs() < LARGEST_VALUE).fill_null(False), "with no finite value"
+            )
             starts, ends = (self.genome.on_axis(batch, column) for column in ("start", "end"))
             order = np.argsort(starts, kind="stable")
             starts, ends, values = starts[order], ends[order], batch["value"].to_numpy()[order]
@@ -110,7 +112,9 @@ def covered_spans(genome: Genome, covered: np.ndarray) -> pl.DataFrame:
     # A span's outer bins may be only partly covered.
     long = ends - starts > 1
     start = spans["start"].to_numpy() + long * (size - covered[starts])
-    end = np.minimum(spans["end"].to_numpy(), spans["start"].to_numpy() + (ends - starts) * size - long * (size - covered[ends - 1]))
+    end = np.minimum(
+        spans["end"].to_numpy(), spans["start"].to_numpy() + (ends - starts) * size - long * (size - covered[ends - 1])
+    )
     return spans.with_columns(start=pl.Series(start), end=pl.Series(end))
 
 
@@ -127,7 +131,13 @@ def write_bins(draft: Draft, table: str, genome: Genome, values: np.ndarray, wan
 
 @numba.njit(cache=True, nogil=True)
 def _add_intervals(
-    totals: np.ndarray, covered: np.ndarray, size: int, starts: np.ndarray, ends: np.ndarray, values: np.ndarray, may_overlap: bool
+    totals: np.ndarray,
+    covered: np.ndarray,
+    size: int,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    values: np.ndarray,
+    may_overlap: bool,
 ) -> int:
     """Returns the first row that overlaps another and may not, or -1."""
     for row in range(len(starts)):

@@ -33,7 +33,9 @@ class Anchor:
                 "leave those chromosomes out with --chroms, or add --pooled if each row is already a whole CpG"
             )
         starts, on_cytosine, on_cg = self._fit(calls, numbers, positions)
-        self.tally.update(calls=int(checkable.sum()), cytosine=int((on_cytosine & checkable).sum()), cg=int((on_cg & checkable).sum()))
+        self.tally.update(
+            calls=int(checkable.sum()), cytosine=int((on_cytosine & checkable).sum()), cg=int((on_cg & checkable).sum())
+        )
         if not self._fits():
             for shift in (-1, 1):
                 self.tally[f"cg{shift:+}"] += int((self._fit(calls, numbers, positions + shift)[2] & checkable).sum())
@@ -52,13 +54,19 @@ class Anchor:
             cause = f"They would if moved by {shift:+} bp, so the coordinate base is wrong: correct it, or name the layout with --format"
         else:
             cause = "The file is probably from another assembly: use its own store, or --liftover CHAIN"
-        raise UserError(f"{self.path}: only {self.share_on_cg():.0%} of the calls land on a CG of the sequence. {cause}")
+        raise UserError(
+            f"{self.path}: only {self.share_on_cg():.0%} of the calls land on a CG of the sequence. {cause}"
+        )
 
     def _fits(self) -> bool:
         calls = self.tally["calls"]
-        return self.tally["cg"] >= LEAST_ON_CG * calls or (self.any_context and self.tally["cytosine"] >= LEAST_ON_CYTOSINE * calls)
+        return self.tally["cg"] >= LEAST_ON_CG * calls or (
+            self.any_context and self.tally["cytosine"] >= LEAST_ON_CYTOSINE * calls
+        )
 
-    def _fit(self, calls: pl.DataFrame, numbers: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _fit(
+        self, calls: pl.DataFrame, numbers: np.ndarray, positions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         minus = (calls["strand"] == "-").fill_null(False).to_numpy()
         if not self.sequence:
             return positions - minus, np.zeros_like(minus), np.zeros_like(minus)

@@ -39,15 +39,25 @@ def addresses(assembly: str) -> dict[str, str | None]:
         "sequence": f"{golden}/bigZips/{assembly}.2bit",
         "gene": f"{golden}/database/refGene.txt.gz",
         "cpg_island": f"{golden}/database/cpgIslandExt.txt.gz",
-        "blacklist": None if assembly == "mm39" else f"https://github.com/Boyle-Lab/Blacklist/raw/master/lists/{assembly}-blacklist.v2.bed.gz",
+        "blacklist": None
+        if assembly == "mm39"
+        else f"https://github.com/Boyle-Lab/Blacklist/raw/master/lists/{assembly}-blacklist.v2.bed.gz",
         "conserved": f"{golden}/database/phastConsElements{CONSERVED_TABLES[assembly]}.txt.gz",
         "fantom": fantom,
-        "vista": VISTA_TABLE if assembly in ("hg38", "mm10") else f"{UCSC}/gbdb/{assembly}/vistaEnhancers/vistaEnhancers.bb",
+        "vista": VISTA_TABLE
+        if assembly in ("hg38", "mm10")
+        else f"{UCSC}/gbdb/{assembly}/vistaEnhancers/vistaEnhancers.bb",
     }
 
 
 def fetch(
-    store: Path, *, assembly: str | None = None, sequence: bool = False, mirror: str | None = None, cache: Path | None = None, replace: bool = False
+    store: Path,
+    *,
+    assembly: str | None = None,
+    sequence: bool = False,
+    mirror: str | None = None,
+    cache: Path | None = None,
+    replace: bool = False,
 ) -> pl.DataFrame:
     """Download and load genes, CpG islands, the blacklist, conserved elements, FANTOM5 and VISTA.
 
@@ -75,14 +85,18 @@ def fetch(
     for part, url in wanted.items():
         dataset = part if part in ("aliases", "sequence") else f"annotation/{part}"
         if url is None or (Store(store).find(dataset) and not replace):
-            results.append({"dataset": dataset, "status": "kept" if url else f"not published for {assembly}", "rows": None})
+            results.append(
+                {"dataset": dataset, "status": "kept" if url else f"not published for {assembly}", "rows": None}
+            )
             continue
         try:
             results.append(_load(Store(store), part, download(url), replace))
         except UserError as error:
             failures.append(f"{dataset}: {error}")
     if failures:
-        raise UserError("some parts failed; the rest are loaded, and running it again retries these\n" + "\n".join(failures))
+        raise UserError(
+            "some parts failed; the rest are loaded, and running it again retries these\n" + "\n".join(failures)
+        )
     return pl.DataFrame([{column: result[column] for column in ("dataset", "status", "rows")} for result in results])
 
 

@@ -46,11 +46,21 @@ def init(store: Path, genome: Path, *, bin_size: int = 100, assembly: str | None
         if not (store / SETTINGS_FILE).exists():
             _create(store, sizes, bin_size, assembly)
     made = Store(store)
-    if (dict(made.read("chroms").select("chrom", "length").iter_rows()), made.bin_size, made.assembly) != (sizes, bin_size, assembly):
+    if (dict(made.read("chroms").select("chrom", "length").iter_rows()), made.bin_size, made.assembly) != (
+        sizes,
+        bin_size,
+        assembly,
+    ):
         raise UserError(f"{store} is already a store, with another genome or bin size; choose a new folder")
     if holds_sequence(genome):
         sequence(made, genome)
-    return {"store": str(store), "assembly": assembly, "chromosomes": len(sizes), "bases": sum(sizes.values()), "bin_size": bin_size}
+    return {
+        "store": str(store),
+        "assembly": assembly,
+        "chromosomes": len(sizes),
+        "bases": sum(sizes.values()),
+        "bin_size": bin_size,
+    }
 
 
 def _create(store: Path, sizes: dict[str, int], bin_size: int, assembly: str | None) -> None:

@@ -28,15 +28,23 @@ class Chain:
         start, end = (self.old_genome.on_axis(batch, column) for column in ("start", "end"))
         first, last = self._block_from(start), np.maximum(np.searchsorted(self.starts, end) - 1, 0)
         low, high = np.maximum(start, self.starts[first]), np.minimum(end, self.ends[last])
-        aligned = self.aligned_before[last] + high - self.starts[last] - self.aligned_before[first] - low + self.starts[first]
+        aligned = (
+            self.aligned_before[last] + high - self.starts[last] - self.aligned_before[first] - low + self.starts[first]
+        )
         chains = self.blocks["chain"].to_numpy()
         one_end, other_end = self._moved(low, first), self._moved(high - 1, last)
         new_start, new_end = np.minimum(one_end, other_end), np.maximum(one_end, other_end) + 1
-        columns = {"chrom": self.blocks["new_chrom"].gather(first), "start": pl.Series(new_start), "end": pl.Series(new_end)}
+        columns = {
+            "chrom": self.blocks["new_chrom"].gather(first),
+            "start": pl.Series(new_start),
+            "end": pl.Series(new_end),
+        }
         if "summit" in batch.columns:
             summit = self.old_genome.on_axis(batch, "summit")
             block = self._block_from(summit)
-            columns["summit"] = pl.Series(np.clip(self._moved(np.maximum(summit, self.starts[block]), block), new_start, new_end - 1))
+            columns["summit"] = pl.Series(
+                np.clip(self._moved(np.maximum(summit, self.starts[block]), block), new_start, new_end - 1)
+            )
         if "strand" in batch.columns:
             opposite = batch["strand"].replace({"+": "-", "-": "+"})
             columns["strand"] = opposite.zip_with(self.blocks["flipped"].gather(first), batch["strand"])
@@ -48,6 +56,8 @@ class Chain:
         return np.minimum(np.searchsorted(self.ends, positions, "right"), len(self.ends) - 1)
 
     def _moved(self, positions: np.ndarray, block: np.ndarray) -> np.ndarray:
-        new_start, flipped, new_length = (self.blocks[name].to_numpy()[block] for name in ("new_start", "flipped", "new_length"))
+        new_start, flipped, new_length = (
+            self.blocks[name].to_numpy()[block] for name in ("new_start", "flipped", "new_length")
+        )
         along = new_start + positions - self.starts[block]
         return np.where(flipped, new_length - 1 - along, along)

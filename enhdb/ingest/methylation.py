@@ -62,7 +62,10 @@ def methylation(
         replace: overwrite the dataset if it exists
     """
     sample, placer = store.sample_name(sample), Placer(store, liftover)
-    format, chroms = format and choose(format, (*LAYOUTS, *LEVEL_FORMATS), "--format"), store.genome.resolve(chroms, "--chroms")
+    format, chroms = (
+        format and choose(format, (*LAYOUTS, *LEVEL_FORMATS), "--format"),
+        store.genome.resolve(chroms, "--chroms"),
+    )
     opened = [_open(file, format) for file in files]
     if len({bool(each.layouts) for each in opened}) > 1:
         raise UserError(f"of {listing(files)}, some have counts and some only levels; these cannot be pooled")
@@ -83,7 +86,9 @@ def _open(path: Path, format: str | None) -> Opened:
     if binary_format(path) == "bigwig":
         return Opened(path, None, [])
     table = open_calls(path)
-    return Opened(path, table, [] if format in LEVEL_FORMATS else [LAYOUTS[format]] if format else possible_layouts(table))
+    return Opened(
+        path, table, [] if format in LEVEL_FORMATS else [LAYOUTS[format]] if format else possible_layouts(table)
+    )
 
 
 class _Reader:
@@ -100,34 +105,54 @@ class _Reader:
             return self._pool(source, any_context=layout.context is None and not layout.pooled)
         preamble = " ".join(file.table.preamble).lower() if file.table else ""
         if re.search(r"track .*(counts|logit)", preamble):
-            raise UserError(f"{file.path} holds coverage or logits, not levels; run MethylDackel without --counts or --logit")
+            raise UserError(
+                f"{file.path} holds coverage or logits, not levels; run MethylDackel without --counts or --logit"
+            )
         source = read_bedgraph(file.table) if file.table else bigfiles.bigwig_intervals(file.path)
         self._highest_level = 0.0
         source.batches = (self._split_levels(batch, file.path) for batch in source.batches)
         places, levels, weights = self._pool(source, any_context=True)
         like_bismark = file.table and preamble.strip() == "track type=bedgraph" and row_widths(file.table) == {1}
         if not self.format and self._highest_level <= 1 and like_bismark:
-            raise UserError(f"{file.path} has no level over 1, and may hold fractions or Bismark's percentages; give --format fraction or --format percent")
-        return places, levels / LEVEL_FORMATS[self.format or ("percent" if self._highest_level > 1 else "fraction")], weights
+            raise UserError(
+                f"{file.path} has no level over 1, and may hold fractions or Bismark's percentages; give --format fraction or --format percent"
+            )
+        return (
+            places,
+            levels / LEVEL_FORMATS[self.format or ("percent" if self._highest_level > 1 else "fraction")],
+            weights,
+        )
 
     def _split_levels(self, batch: pl.DataFrame, path: Path) -> pl.DataFrame:
         """A row may span several CpGs of one level. The sequence finds them; without it they must be back to back."""
         batch = batch.drop_nulls("value")
         full, width = LEVEL_FORMATS.get(self.format or "", 100), batch["end"] - batch["start"]
-        refuse_rows(path, batch["line"], ~batch["value"].is_between(0, full), f"the level {{}} is not between 0 and {full}", batch["value"])
+        refuse_rows(
+            path,
+            batch["line"],
+            ~batch["value"].is_between(0, full),
+            f"the level {{}} is not between 0 and {full}",
+            batch["value"],
+        )
         message = "the row spans {} bp; expected a cytosine or a few CpGs. Load smoothed or binned levels as signal"
         refuse_rows(path, batch["line"], ~width.is_between(1, WIDEST_ROW_BP), message, width)
         self._highest_level = max(self._highest_level, batch["value"].to_numpy().max(initial=0))
-        by_sequence = batch["chrom"].is_in([chrom for chrom in batch["chrom"].unique() if self._has_sequence(chrom)]).to_numpy()
+        by_sequence = (
+            batch["chrom"].is_in([chrom for chrom in batch["chrom"].unique() if self._has_sequence(chrom)]).to_numpy()
+        )
         step = np.where(~by_sequence & (width.to_numpy() % 2 == 0), 2, 1)
         index, row = expand(np.zeros(len(step), int), width.to_numpy() // step)
         start = pl.Series(batch["start"].to_numpy()[row] + index * step[row])
         strand = pl.when(pl.Series(step[row] == 2)).then(pl.lit("+"))
-        return batch[row].select("line", "chrom", start=start, end=start + 1, strand=strand, methylated="value", coverage=pl.lit(1))
+        return batch[row].select(
+            "line", "chrom", start=start, end=start + 1, strand=strand, methylated="value", coverage=pl.lit(1)
+        )
 
     def _has_sequence(self, chrom: str) -> bool:
         number = self.store.genome.find(chrom)
-        return bool(self.sequence and not self.placer.chain and number is not None and self.sequence.covers(np.array(number)))
+        return bool(
+            self.sequence and not self.placer.chain and number is not None and self.sequence.covers(np.array(number))
+        )
 
     def _settled(self, table: Table, layouts: list[Layout]) -> Layout:
         if len(layouts) == 1:
@@ -136,7 +161,9 @@ class _Reader:
         if any(share is not None for share in shares):
             return max(zip(layouts, shares, strict=True), key=lambda pair: round(pair[1] or 0, 2))[0]
         if layouts[0].name == "bismark-report":
-            note(f"{table.path}: read as 1-based, Bismark's default; if it was written with --zero_based, give --format bismark-report-zero")
+            note(
+                f"{table.path}: read as 1-based, Bismark's default; if it was written with --zero_based, give --format bismark-report-zero"
+            )
             return layouts[0]
         raise UserError(
             f"{table.path} can be read as {' or as '.join(layout.describe() for layout in layouts)}. "
@@ -166,7 +193,17 @@ class _Reader:
             places, on_cg = anchor.cpgs(batch)
             batch = self.placer.keep(batch, on_cg, "not on a CpG")
             methylated = batch["methylated"].to_numpy()
-            parts.append(_summed([(places[on_cg], methylated if methylated.dtype.kind == "f" else methylated.astype(np.int32), batch["coverage"].to_numpy().astype(np.int32))]))
+            parts.append(
+                _summed(
+                    [
+                        (
+                            places[on_cg],
+                            methylated if methylated.dtype.kind == "f" else methylated.astype(np.int32),
+                            batch["coverage"].to_numpy().astype(np.int32),
+                        )
+                    ]
+                )
+            )
             if self.placer.chain:
                 lifted.append(self.store.genome.on_axis(batch, "start"))
         anchor.require_fit()
@@ -181,14 +218,18 @@ class _Reader:
         if anchor.share_on_cg() is not None:
             self.found["share_on_cg"] = anchor.share_on_cg()
         if lifted:
-            self.found["lifted_onto_one_cytosine"] = int(np.count_nonzero(np.diff(np.sort(np.concatenate(lifted))) == 0))
+            self.found["lifted_onto_one_cytosine"] = int(
+                np.count_nonzero(np.diff(np.sort(np.concatenate(lifted))) == 0)
+            )
         return sums
 
     def _wanted(self, source: Source) -> Iterator[pl.DataFrame]:
         if self.pooled:
             source.batches = (batch.with_columns(pl.col("strand").fill_null("+")) for batch in source.batches)
         for batch in self.placer.place(self.placer.check(source)):
-            yield self.placer.keep(batch, batch["chrom"].is_in(self.chroms), "outside --chroms") if self.chroms else batch
+            yield (
+                self.placer.keep(batch, batch["chrom"].is_in(self.chroms), "outside --chroms") if self.chroms else batch
+            )
 
 
 def _summed(parts: list[Sums]) -> Sums:
@@ -201,13 +242,22 @@ def _summed(parts: list[Sums]) -> Sums:
     firsts = np.flatnonzero(np.diff(places, prepend=-1))
     if len(firsts) == len(places):
         return places, methylated, coverage
-    return places[firsts], np.add.reduceat(methylated, firsts, dtype=methylated.dtype), np.add.reduceat(coverage, firsts, dtype=coverage.dtype)
+    return (
+        places[firsts],
+        np.add.reduceat(methylated, firsts, dtype=methylated.dtype),
+        np.add.reduceat(coverage, firsts, dtype=coverage.dtype),
+    )
 
 
 def _write(draft: Draft, store: Store, sums: Sums, with_counts: bool) -> None:
     for first in range(0, len(sums[0]), CPGS_PER_FILE):
         places, methylated, coverage = (column[first : first + CPGS_PER_FILE] for column in sums)
         numbers, starts = store.genome.off_axis(places)
-        columns = {"chrom": store.genome.named(numbers), "start": starts, "end": starts + 2, "level": methylated / coverage}
+        columns = {
+            "chrom": store.genome.named(numbers),
+            "start": starts,
+            "end": starts + 2,
+            "level": methylated / coverage,
+        }
         counts = {"methylated": methylated, "coverage": coverage} if with_counts else {}
         draft.write("methylation", pl.DataFrame(columns | counts), first // CPGS_PER_FILE)

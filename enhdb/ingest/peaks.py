@@ -72,17 +72,23 @@ def peaks(
     sample = store.sample_name(sample)
     target = names.as_first_spelt(target, (each.name for each in store.datasets("peaks")), "the target")
     role = choose(role, ROLE_PATTERNS, "--role") if role else role_of(target)
-    from_reads = binary_format(file) in ("bam", "cram") or (format.lower() == "reads" if format else named_as_reads(file))
+    from_reads = binary_format(file) in ("bam", "cram") or (
+        format.lower() == "reads" if format else named_as_reads(file)
+    )
     if (control and not from_reads) or (from_reads and (liftover or one_based)):
         raise UserError("--control is for reads; --liftover and --one-based are for peak files")
     rules, placer = ReadRules(fragment_length, min_mapq, exclude_flags, reference), Placer(store, liftover)
-    source = placer.check(open_reads(file, rules) if from_reads else read_intervals(*open_table(file), format, one_based))
+    source = placer.check(
+        open_reads(file, rules) if from_reads else read_intervals(*open_table(file), format, one_based)
+    )
     controls = [placer.check(open_reads(each, rules)) for each in control]
 
     def build(draft: Draft) -> dict[str, Any]:
         draft.constants |= {"target": target, "role": role}
         if from_reads:
-            batches: Iterable[pl.DataFrame] = [_call_peaks(Library([source], placer), Library(controls, placer) if controls else None, fdr, file)]
+            batches: Iterable[pl.DataFrame] = [
+                _call_peaks(Library([source], placer), Library(controls, placer) if controls else None, fdr, file)
+            ]
         else:
             batches = placer.place(source)
         write_sorted(draft, "peaks", store.genome, batches)
@@ -132,7 +138,9 @@ def predictions(
 
 def role_of(target: str) -> str:
     words = re.findall(r"[a-z0-9]+", target.lower())
-    return next(role for role, pattern in ROLE_PATTERNS.items() if any(re.fullmatch(pattern, word) for word in words or [""]))
+    return next(
+        role for role, pattern in ROLE_PATTERNS.items() if any(re.fullmatch(pattern, word) for word in words or [""])
+    )
 
 
 def write_sorted(draft: Draft, table: str, genome: Genome, batches: Iterable[pl.DataFrame]) -> None:
@@ -151,7 +159,9 @@ def _call_peaks(library: Library, control: Library | None, fdr: float, file: Pat
     if islands.is_empty():
         raise UserError(f"{file} has no enriched region at an FDR of {fdr}; check the library, or raise --fdr")
     size = genome.bin_size
-    highest = np.array([np.argmax(library.bins.totals[first:end]) for first, end in zip(*genome.bin_ranges(islands), strict=True)])
+    highest = np.array(
+        [np.argmax(library.bins.totals[first:end]) for first, end in zip(*genome.bin_ranges(islands), strict=True)]
+    )
     summit = (pl.col("start") // size + pl.Series(highest)) * size + size // 2
     return islands.with_columns(summit=summit.clip(pl.col("start"), pl.col("end") - 1))
 
@@ -161,7 +171,9 @@ def _of_states(rows: pl.DataFrame, states: Sequence[str], file: Path) -> pl.Data
     if not states:
         abutting = (rows["start"] == rows["end"].shift()).mean()
         if 1 < len(present) <= 200 and isinstance(abutting, float) and abutting > 0.5:
-            raise UserError(f"{file} is a segmentation; choose its enhancer states with --states, from {listing(present, 30)}")
+            raise UserError(
+                f"{file} is a segmentation; choose its enhancer states with --states, from {listing(present, 30)}"
+            )
         return rows
 
     def matching(state: str) -> list[str]:

@@ -27,7 +27,13 @@ class Placer:
         self.unknown_chroms: dict[str, None] = {}
         self.formats: dict[str, None] = {}
         if self.chain and liftover:
-            require_same_sizes(liftover, self.chain.new_sizes, self.genome, "the store", "Use a chain that ends in the store's assembly")
+            require_same_sizes(
+                liftover,
+                self.chain.new_sizes,
+                self.genome,
+                "the store",
+                "Use a chain that ends in the store's assembly",
+            )
 
     def check(self, source: Source) -> Source:
         """Refuse a file whose header gives it away as another assembly's."""
@@ -98,7 +104,14 @@ class Placer:
             # hg19's chrM is two bases longer than GRCh37's MT, which says nothing of the rest.
             mitochondrial = batch["chrom"].is_in([chrom for chrom in found if plain_name(chrom) == "m"])
             message = "{}:{}-{} runs past the chromosome's end at {:,}, so the file is probably from another assembly. "
-            refuse_rows(path, batch["line"], outside & ~mitochondrial, message + OTHER_ASSEMBLY, *batch["chrom", "start", "end"], lengths)
+            refuse_rows(
+                path,
+                batch["line"],
+                outside & ~mitochondrial,
+                message + OTHER_ASSEMBLY,
+                *batch["chrom", "start", "end"],
+                lengths,
+            )
         batch = batch.with_columns(chrom=genome.named(numbers), end=pl.min_horizontal("end", lengths))
         return self.keep(batch, ~outside, "past the end of the mitochondrial genome")
 

@@ -33,8 +33,12 @@ def sequence(store: Store, *files: Path, replace: bool = False) -> Job:
         first_bases: dict[str, int] = {}
         gaps = []
         with (draft.folder / PACKED_FILE).open("wb") as packed:
-            for file, chrom, letters in track(((file, *each) for file in files for each in read_sequences(file)), "Packing sequence"):
-                require_same_sizes(file, {chrom: len(letters)}, genome, "the store", "Use the store's assembly, and a whole file")
+            for file, chrom, letters in track(
+                ((file, *each) for file in files for each in read_sequences(file)), "Packing sequence"
+            ):
+                require_same_sizes(
+                    file, {chrom: len(letters)}, genome, "the store", "Use the store's assembly, and a whole file"
+                )
                 number = genome.find(chrom)
                 if number is None or len(letters) != genome.lengths[number]:
                     placer.left_out["sequences that the store lacks"] += 1
@@ -50,7 +54,9 @@ def sequence(store: Store, *files: Path, replace: bool = False) -> Job:
         if not first_bases:
             raise placer.nothing_placed(files[0], placer.unknown_chroms)
         numbers, starts, ends = np.concatenate(gaps).T
-        draft.write("sequence_chroms", pl.DataFrame({"chrom": list(first_bases), "first_base": list(first_bases.values())}))
+        draft.write(
+            "sequence_chroms", pl.DataFrame({"chrom": list(first_bases), "first_base": list(first_bases.values())})
+        )
         draft.write("sequence_gaps", pl.DataFrame({"chrom": genome.named(numbers), "start": starts, "end": ends}))
         return placer.report(DATASET) | {"format": "sequence"}
 
@@ -72,7 +78,9 @@ def aliases(store: Store, file: Path, *, replace: bool = False) -> Job:
         if (number := next((number for number in numbers if number is not None), None)) is not None:
             pairs |= {name: store.genome.names[number] for name in row if name not in exact}
     if not pairs:
-        raise UserError(f"{file} gives no other name to any of the store's chromosomes ({listing(store.genome.names, 4)})")
+        raise UserError(
+            f"{file} gives no other name to any of the store's chromosomes ({listing(store.genome.names, 4)})"
+        )
 
     def build(draft: Draft) -> dict[str, Any]:
         draft.write("aliases", pl.DataFrame({"alias": list(pairs), "chrom": list(pairs.values())}))

@@ -25,7 +25,10 @@ from enhdb.progress import note
 from enhdb.store import names
 from enhdb.store.store import Store
 
-PLANS = {verb.__name__: inspect.unwrap(verb) for verb in (aliases, sequence, signal, peaks, methylation, annotation, conservation, predictions)}
+PLANS = {
+    verb.__name__: inspect.unwrap(verb)
+    for verb in (aliases, sequence, signal, peaks, methylation, annotation, conservation, predictions)
+}
 # Names are resolved through the aliases, and methylation and VISTA are read against the sequence.
 STAGES = ({"aliases"}, {"sequence"}, set(PLANS) - {"aliases", "sequence"})
 OPTIONS = {
@@ -54,7 +57,9 @@ class Entry:
         return PLANS[self.type](*values, **keywords)
 
 
-def sheet(store: Store, sheet: Path, *, workers: int | None = None, scheduler: str | None = None, replace: bool = False) -> pl.DataFrame:
+def sheet(
+    store: Store, sheet: Path, *, workers: int | None = None, scheduler: str | None = None, replace: bool = False
+) -> pl.DataFrame:
     """Load every file that a sheet lists. All rows are checked first; run it again to resume.
 
     The columns `type` and `file` are required. `type` is signal, peaks, methylation, annotation, conservation,
@@ -75,9 +80,14 @@ def sheet(store: Store, sheet: Path, *, workers: int | None = None, scheduler: s
             large = sum(file.stat().st_size for entry in batch for file in entry.files) > BYTES_WORTH_PROCESSES
             results += pool.map(_load, batch, "Loading the sheet", holds_gil=large)
         if failures := [str(result) for result in results if isinstance(result, UserError)]:
-            raise UserError(f"{len(failures)} of {len(entries)} datasets failed. Mend them and run it again; the rest are kept\n" + "\n".join(failures))
+            raise UserError(
+                f"{len(failures)} of {len(entries)} datasets failed. Mend them and run it again; the rest are kept\n"
+                + "\n".join(failures)
+            )
     columns = ("dataset", "status", "rows", "format", "left_out")
-    return pl.DataFrame([{column: result.get(column, 0) for column in columns} for result in results if isinstance(result, dict)])
+    return pl.DataFrame(
+        [{column: result.get(column, 0) for column in columns} for result in results if isinstance(result, dict)]
+    )
 
 
 def _load(entry: Entry) -> dict[str, Any] | UserError:
@@ -121,7 +131,9 @@ def _check_columns(path: Path, columns: Sequence[str]) -> None:
     unknown = [column for column in columns if column and column not in (*OPTIONS, "type", "file")]
     for column in unknown:
         if close := difflib.get_close_matches(column, OPTIONS, 1, cutoff=0.8):
-            raise UserError(f"{path} has a column {column!r}; rename it to {OPTIONS[close[0]]!r} if that is meant, or else to something less like it")
+            raise UserError(
+                f"{path} has a column {column!r}; rename it to {OPTIONS[close[0]]!r} if that is meant, or else to something less like it"
+            )
     if unknown:
         note(f"{path}: ignoring the columns {listing(unknown)}")
 
@@ -137,7 +149,11 @@ def _entry(store: Store, path: Path, line: int, row: dict[str, str], spellings: 
     accepted = options.parameters(PLANS[type])
     # One column may serve for a signal's mark and a peak set's target.
     own = next((name for name in ("mark", "target") if name in accepted), None)
-    if own and own not in named and (other := next((name for name in ("mark", "target", "name") if name in named), None)):
+    if (
+        own
+        and own not in named
+        and (other := next((name for name in ("mark", "target", "name") if name in named), None))
+    ):
         named[own] = named.pop(other)
     if strange := [name for name in named if name not in accepted]:
         raise UserError(f"{type} rows take no {listing(strange)}; empty that cell")
@@ -147,16 +163,25 @@ def _entry(store: Store, path: Path, line: int, row: dict[str, str], spellings: 
         elif name in NAME_OPTIONS:
             named[name] = spellings.setdefault(f"{name}/{names.key(text)}", text)
     entry = Entry(store.path, line, type, [resolved(row["file"])], named)
-    if missing := [name for name, each in accepted.items() if each.kind == each.KEYWORD_ONLY and each.default is each.empty and name not in named]:
+    if missing := [
+        name
+        for name, each in accepted.items()
+        if each.kind == each.KEYWORD_ONLY and each.default is each.empty and name not in named
+    ]:
         raise UserError(f"{type} rows need a value in the column {listing(missing)}")
     return entry
 
 
 def _add_replicate(first: Entry, entry: Entry) -> None:
     if "files" not in options.parameters(PLANS[first.type]):
-        raise UserError(f"line {first.line} names the same dataset, and {first.type} files are not pooled; give each its own name")
+        raise UserError(
+            f"line {first.line} names the same dataset, and {first.type} files are not pooled; give each its own name"
+        )
     controls = [each.named.get("control", []) for each in (first, entry)]
-    same = [{name: re.sub(r"\s", "", str(value)).lower() for name, value in each.named.items() if name != "control"} for each in (first, entry)]
+    same = [
+        {name: re.sub(r"\s", "", str(value)).lower() for name, value in each.named.items() if name != "control"}
+        for each in (first, entry)
+    ]
     if same[0] != same[1] or bool(controls[0]) != bool(controls[1]):
         raise UserError(f"this is a replicate of line {first.line}, with other options; make them agree")
     first.files += entry.files

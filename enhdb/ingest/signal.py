@@ -73,7 +73,9 @@ def signal(
     mark = names.as_first_spelt(mark, (each.name for each in store.datasets("signal")), "the mark")
     format = format and choose(format, (*TRACK_FORMATS, "reads"), "--format")
     rules, placer = ReadRules(fragment_length, min_mapq, exclude_flags, reference), Placer(store)
-    treated, controls = ([placer.check(_open_signal(file, format, rules)) for file in group] for group in (files, control))
+    treated, controls = (
+        [placer.check(_open_signal(file, format, rules)) for file in group] for group in (files, control)
+    )
     from_reads = {source.format not in TRACK_FORMATS for source in treated + controls}
     if len(from_reads) > 1:
         raise UserError(f"{listing([*files, *control])} mix reads with tracks; give one kind")
@@ -90,7 +92,9 @@ def signal(
             kept = pooled.library.islands(background.library if background else None, ISLAND_GAP_BP, fdr)
             values, found["islands"] = values * store.genome.bin_mask(kept), kept.height
         if not values.any():
-            raise UserError(f"{listing(files)} gave no signal: " + ("no island is enriched" if islands else "every value is 0"))
+            raise UserError(
+                f"{listing(files)} gave no signal: " + ("no island is enriched" if islands else "every value is 0")
+            )
         draft.constants["mark"] = mark
         write_bins(draft, "signal", store.genome, values, values != 0)
         draft.write("covered_spans", spans)
@@ -126,7 +130,11 @@ def conservation(store: Store, file: Path, *, name: str = "phastCons", replace: 
 
 def _open_signal(path: Path, format: str | None, rules: ReadRules) -> Source:
     kind = binary_format(path)
-    if kind in ("bam", "cram") or format == "reads" or (not (kind or format or is_wig(path)) and looks_like_reads(Table(path))):
+    if (
+        kind in ("bam", "cram")
+        or format == "reads"
+        or (not (kind or format or is_wig(path)) and looks_like_reads(Table(path)))
+    ):
         return open_reads(path, rules)
     return open_track(path, format)
 

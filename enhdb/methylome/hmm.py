@@ -28,8 +28,15 @@ class Hmm:
             likelihood, posterior, moves = _forward_backward(model._densities(values), model.initial, model.transitions)
             weights = posterior / np.maximum(posterior.sum(axis=1, keepdims=True), TINY)
             means = weights @ values
-            spread = np.sum(weights * (values - means[:, None]) ** 2, axis=1) / np.maximum(1 - np.sum(weights**2, axis=1), TINY)
-            model = Hmm(posterior[:, 0].copy(), moves / np.maximum(moves.sum(axis=1, keepdims=True), TINY), means, np.maximum(spread, 1e-6))
+            spread = np.sum(weights * (values - means[:, None]) ** 2, axis=1) / np.maximum(
+                1 - np.sum(weights**2, axis=1), TINY
+            )
+            model = Hmm(
+                posterior[:, 0].copy(),
+                moves / np.maximum(moves.sum(axis=1, keepdims=True), TINY),
+                means,
+                np.maximum(spread, 1e-6),
+            )
             if abs(likelihood - previous) < CONVERGED * len(values):
                 break
             previous = likelihood
@@ -37,7 +44,11 @@ class Hmm:
 
     def decode(self, values: np.ndarray) -> np.ndarray:
         """Viterbi's path: True in the second state."""
-        return _viterbi(np.log(self._densities(values)), np.log(np.maximum(self.initial, 1e-20)), np.log(np.maximum(self.transitions, TINY)))
+        return _viterbi(
+            np.log(self._densities(values)),
+            np.log(np.maximum(self.initial, 1e-20)),
+            np.log(np.maximum(self.transitions, TINY)),
+        )
 
     def _densities(self, values: np.ndarray) -> np.ndarray:
         means, variances = self.means[:, None], self.variances[:, None]
@@ -45,7 +56,9 @@ class Hmm:
 
 
 @numba.njit(cache=True, nogil=True)
-def _forward_backward(densities: np.ndarray, initial: np.ndarray, transitions: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+def _forward_backward(
+    densities: np.ndarray, initial: np.ndarray, transitions: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
     """The log-likelihood, each state's posterior, and the expected moves between the states."""
     count = densities.shape[1]
     stay0, leave0, leave1, stay1 = transitions[0, 0], transitions[0, 1], transitions[1, 0], transitions[1, 1]
@@ -77,7 +90,12 @@ def _viterbi(log_densities: np.ndarray, log_initial: np.ndarray, log_moves: np.n
     came_from_second, path = np.zeros((count, 2), np.bool_), np.zeros(count, np.bool_)
     best0, best1 = log_initial[0] + log_densities[0, 0], log_initial[1] + log_densities[1, 0]
     for step in range(1, count):
-        stay0, into0, into1, stay1 = best0 + log_moves[0, 0], best1 + log_moves[1, 0], best0 + log_moves[0, 1], best1 + log_moves[1, 1]
+        stay0, into0, into1, stay1 = (
+            best0 + log_moves[0, 0],
+            best1 + log_moves[1, 0],
+            best0 + log_moves[0, 1],
+            best1 + log_moves[1, 1],
+        )
         came_from_second[step, 0], came_from_second[step, 1] = into0 > stay0, stay1 > into1
         best0, best1 = max(stay0, into0) + log_densities[0, step], max(into1, stay1) + log_densities[1, step]
     path[-1] = best1 > best0

@@ -27,7 +27,10 @@ DISORDERED_SHARE = 0.15
 def alpha_scores(cpgs: Cpgs) -> np.ndarray:
     """For each CpG's window, the posterior mean of a in level ~ Beta(a, a). From 1 up, methylation is disordered."""
     # The likelihood splits into terms of one count each, so two small tables hold every CpG's.
-    counts = np.union1d(np.flatnonzero(np.bincount(cpgs.coverage)), np.flatnonzero(np.bincount(np.append(cpgs.methylated, cpgs.coverage - cpgs.methylated))))
+    counts = np.union1d(
+        np.flatnonzero(np.bincount(cpgs.coverage)),
+        np.flatnonzero(np.bincount(np.append(cpgs.methylated, cpgs.coverage - cpgs.methylated))),
+    )
     of_part = np.array([[math.lgamma(count + a) - math.lgamma(a) for a in ALPHAS] for count in counts])
     of_total = np.array([[math.lgamma(count + 2 * a) - math.lgamma(2 * a) for a in ALPHAS] for count in counts])
     rows = (np.searchsorted(counts, each) for each in (cpgs.methylated, cpgs.coverage - cpgs.methylated, cpgs.coverage))
@@ -47,7 +50,12 @@ def find_pmds(cpgs: Cpgs, alphas: np.ndarray, model: Hmm, chrom_length: int) -> 
 
 @numba.njit(cache=True, nogil=True)
 def _window_posterior_means(
-    of_part: np.ndarray, of_total: np.ndarray, methylated: np.ndarray, unmethylated: np.ndarray, total: np.ndarray, alphas: np.ndarray
+    of_part: np.ndarray,
+    of_total: np.ndarray,
+    methylated: np.ndarray,
+    unmethylated: np.ndarray,
+    total: np.ndarray,
+    alphas: np.ndarray,
 ) -> np.ndarray:
     means, window = np.empty(len(total) - WINDOW_CPGS + 1), np.zeros(len(alphas))
     for last in range(len(total)):

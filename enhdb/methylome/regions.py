@@ -37,4 +37,6 @@ def typed(segments: pl.DataFrame, codes: np.ndarray) -> pl.DataFrame:
     """A UMR has 30 CpGs or more in the reference, and an LMR fewer."""
     cg = np.flatnonzero((codes[:-1] == C) & (codes[1:] == G))
     counts = np.searchsorted(cg, segments["end"].to_numpy() - 1) - np.searchsorted(cg, segments["start"].to_numpy())
-    return segments.with_columns(cpgs=pl.Series(counts), type=pl.Series(np.where(counts < FEWEST_UMR_CPGS, "LMR", "UMR"), dtype=pl.String))
+    return segments.with_columns(
+        cpgs=pl.Series(counts), type=pl.Series(np.where(counts < FEWEST_UMR_CPGS, "LMR", "UMR"), dtype=pl.String)
+    )

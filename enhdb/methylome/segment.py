@@ -59,26 +59,48 @@ def segment(
         replace: overwrite the sample's segments if it has some
     """
     pmds = choose({"true": "yes", "false": "no"}.get(pmds.lower(), pmds), ("auto", "yes", "no"), "--pmds")
-    for flag, value, low, high in (("--max-level", max_level, 0, 1), ("--fdr", fdr, 0, 1), ("--min-cpgs", min_cpgs, 1, 1000), ("--min-coverage", min_coverage, 1, 1000), ("--seed", seed, 0, 2**31)):
+    for flag, value, low, high in (
+        ("--max-level", max_level, 0, 1),
+        ("--fdr", fdr, 0, 1),
+        ("--min-cpgs", min_cpgs, 1, 1000),
+        ("--min-coverage", min_coverage, 1, 1000),
+        ("--seed", seed, 0, 2**31),
+    ):
         require_range(value, flag, low, high)
     methylome, sequence, pool = store.require(f"methylation/{sample}"), Sequence.if_loaded(store), Workers(workers)
     if not methylome.details["has_counts"]:
-        raise UserError(f"{methylome.dataset} has levels and no read counts, which segmentation needs; ingest a file with counts")
+        raise UserError(
+            f"{methylome.dataset} has levels and no read counts, which segmentation needs; ingest a file with counts"
+        )
     sample = methylome.name
     inputs = [methylome, *store.annotations(sample, "snp", "cpg_island"), *([sequence.manifest] if sequence else [])]
-    parameters = {"pmds": pmds, "max_level": max_level, "min_cpgs": min_cpgs, "fdr": fdr, "min_coverage": min_coverage, "seed": seed}
-    with drafting(store, f"segments/{sample}", "segments", replace=replace, inputs=inputs, sample=sample, parameters=parameters) as draft:
+    parameters = {
+        "pmds": pmds,
+        "max_level": max_level,
+        "min_cpgs": min_cpgs,
+        "fdr": fdr,
+        "min_coverage": min_coverage,
+        "seed": seed,
+    }
+    with drafting(
+        store, f"segments/{sample}", "segments", replace=replace, inputs=inputs, sample=sample, parameters=parameters
+    ) as draft:
         session = Session(store, sample=sample)
         chromosomes, snp_cpgs = _without_snps(store, session, methylome)
         found, decision = _find_pmds(store, chromosomes, pmds, pool)
-        parts = [_on(each, described(each, *spans).with_columns(type=pl.lit("PMD"), cpgs="covered_cpgs")) for each, spans in zip(chromosomes, found, strict=True)]
+        parts = [
+            _on(each, described(each, *spans).with_columns(type=pl.lit("PMD"), cpgs="covered_cpgs"))
+            for each, spans in zip(chromosomes, found, strict=True)
+        ]
         chromosomes = [each.where(each.coverage >= min_coverage) for each in chromosomes]
         table = _fdr(store, session, chromosomes, found, max_level, seed, pool)
         min_cpgs = min_cpgs or _smallest_run(table, max_level, fdr)
         parts += _umrs_and_lmrs(store, sequence, chromosomes, found, max_level, min_cpgs)
         segments = pl.concat(parts, how="diagonal_relaxed")
         draft.constants["sample"] = sample
-        draft.write("segments", store.genome.sort(segments.with_columns(chrom=store.genome.named(segments["chrom"].to_numpy()))))
+        draft.write(
+            "segments", store.genome.sort(segments.with_columns(chrom=store.genome.named(segments["chrom"].to_numpy())))
+        )
         draft.write("segment_fdr", table)
         reached = table.filter(max_level=max_level, min_cpgs=min_cpgs)["fdr_percent"]
         draft.manifest.details = {
@@ -102,16 +124,30 @@ def _without_snps(store: Store, session: Session, methylome: Manifest) -> tuple[
     if store.annotations(methylome.sample, "snp"):
         snps = genome.on_axis(session.step("snp_cpgs"), "start")
     for file in store.table_files("methylation", methylome):
-        rows = pl.scan_parquet(file, glob=False, hive_partitioning=False).select(pl.col("chrom").cast(genome.dtype), "start", "methylated", "coverage").collect()
+        rows = (
+            pl.scan_parquet(file, glob=False, hive_partitioning=False)
+            .select(pl.col("chrom").cast(genome.dtype), "start", "methylated", "coverage")
+            .collect()
+        )
         rows = rows.filter(~np.isin(genome.on_axis(rows, "start"), snps)) if len(snps) else rows
-        columns.append((genome.numbers(rows["chrom"]), rows["start"].to_numpy() + 1, rows["methylated"].to_numpy(), rows["coverage"].to_numpy()))
+        columns.append(
+            (
+                genome.numbers(rows["chrom"]),
+                rows["start"].to_numpy() + 1,
+                rows["methylated"].to_numpy(),
+                rows["coverage"].to_numpy(),
+            )
+        )
     chroms, positions, methylated, coverage = map(np.concatenate, zip(*columns, strict=True))
     if not len(chroms):
         raise UserError(f"every CpG of {methylome.dataset} lies on a SNP; check the `snp` annotation")
     if coverage.mean() < LOW_MEAN_COVERAGE:
         note(f"the mean coverage is {coverage.mean():.1f}; under {LOW_MEAN_COVERAGE}, the segments are unreliable")
     edges = np.flatnonzero(np.diff(chroms, prepend=-1, append=-1))
-    return [Cpgs(int(chroms[a]), positions[a:b], methylated[a:b], coverage[a:b]) for a, b in zip(edges, edges[1:], strict=False)], len(snps)
+    return [
+        Cpgs(int(chroms[a]), positions[a:b], methylated[a:b], coverage[a:b])
+        for a, b in zip(edges, edges[1:], strict=False)
+    ], len(snps)
 
 
 def _find_pmds(store: Store, chromosomes: list[Cpgs], wanted: str, pool: Workers) -> tuple[list[Spans], dict[str, Any]]:
@@ -120,7 +156,13 @@ def _find_pmds(store: Store, chromosomes: list[Cpgs], wanted: str, pool: Workers
     if wanted == "no" or not usable:
         return none, {"has_pmds": False}
     # An inactive X is disordered in cells that have no PMDs.
-    training = min(usable, key=lambda each: (plain_name(genome.names[each.chrom]) in ("x", "y", "m"), abs(np.log(len(each) / TRAINING_CPGS))))
+    training = min(
+        usable,
+        key=lambda each: (
+            plain_name(genome.names[each.chrom]) in ("x", "y", "m"),
+            abs(np.log(len(each) / TRAINING_CPGS)),
+        ),
+    )
     alphas = domains.alpha_scores(training)
     share = domains.disordered_share(alphas)
     has_pmds = wanted == "yes" or share >= domains.DISORDERED_SHARE
@@ -139,13 +181,28 @@ def _find_pmds(store: Store, chromosomes: list[Cpgs], wanted: str, pool: Workers
 def _decoded(model: Hmm, lengths: np.ndarray, training: Cpgs, training_alphas: np.ndarray, cpgs: Cpgs) -> Spans:
     if len(cpgs) < domains.WINDOW_CPGS:
         return NO_SPANS
-    return domains.find_pmds(cpgs, training_alphas if cpgs is training else domains.alpha_scores(cpgs), model, lengths[cpgs.chrom])
+    return domains.find_pmds(
+        cpgs, training_alphas if cpgs is training else domains.alpha_scores(cpgs), model, lengths[cpgs.chrom]
+    )
 
 
-def _fdr(store: Store, session: Session, chromosomes: list[Cpgs], pmds: list[Spans], max_level: float, seed: int, pool: Workers) -> pl.DataFrame:
-    islands = session.sql("""SELECT chrom, start + ("end" - start - $width) // 2 AS start FROM annotated('cpg_island', $sample)""", width=ISLAND_BP)
+def _fdr(
+    store: Store,
+    session: Session,
+    chromosomes: list[Cpgs],
+    pmds: list[Spans],
+    max_level: float,
+    seed: int,
+    pool: Workers,
+) -> pl.DataFrame:
+    islands = session.sql(
+        """SELECT chrom, start + ("end" - start - $width) // 2 AS start FROM annotated('cpg_island', $sample)""",
+        width=ISLAND_BP,
+    )
     if islands.is_empty():
-        note("no `cpg_island` annotation is loaded, so the FDR is overestimated and fewer LMRs may be found; `enhdb fetch` loads one")
+        note(
+            "no `cpg_island` annotation is loaded, so the FDR is overestimated and fewer LMRs may be found; `enhdb fetch` loads one"
+        )
     by_chrom = {chrom: rows["start"].to_numpy() for (chrom,), rows in islands.group_by("chrom")}
     observed, off_islands = [], []
     for cpgs, spans in zip(chromosomes, pmds, strict=True):
@@ -176,7 +233,14 @@ def _umrs_and_lmrs(
         elif len(cpgs) >= SMOOTHING_CPGS:
             starts, ends = low_regions(cpgs, max_level, min_cpgs)
             wholly_in_pmd = ends <= np.append(0, pmd_ends)[np.searchsorted(pmd_starts, starts, "right")]
-            parts.append(_on(cpgs, typed(described(cpgs, starts[~wholly_in_pmd], ends[~wholly_in_pmd]), sequence.codes(cpgs.chrom))))
+            parts.append(
+                _on(
+                    cpgs,
+                    typed(described(cpgs, starts[~wholly_in_pmd], ends[~wholly_in_pmd]), sequence.codes(cpgs.chrom)),
+                )
+            )
     if lacking:
-        note(f"wrote no UMRs or LMRs on {listing(lacking)}: telling them apart needs the sequence. Load it with `enhdb ingest sequence`")
+        note(
+            f"wrote no UMRs or LMRs on {listing(lacking)}: telling them apart needs the sequence. Load it with `enhdb ingest sequence`"
+        )
     return parts

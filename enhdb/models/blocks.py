@@ -35,11 +35,15 @@ class Block:
     def locate(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The chromosome numbers and the middles of these bins."""
         piece = np.searchsorted(self.offsets, indices, "right") - 1
-        return self.chroms[piece], (indices - self.offsets[piece] + self.first_bins[piece]) * self.bin_bp + self.bin_bp // 2
+        return self.chroms[piece], (
+            indices - self.offsets[piece] + self.first_bins[piece]
+        ) * self.bin_bp + self.bin_bp // 2
 
     def stretches(self, genome: Genome) -> Iterator[tuple[int, int, int, int]]:
         """Each piece's chromosome, its start and end cut to that chromosome, and the index of its first bin there."""
-        for chrom, first, offset, after in zip(self.chroms, self.first_bins, self.offsets, self.offsets[1:], strict=False):
+        for chrom, first, offset, after in zip(
+            self.chroms, self.first_bins, self.offsets, self.offsets[1:], strict=False
+        ):
             end = min((first + after - offset) * self.bin_bp, genome.lengths[chrom])
             yield int(chrom), int(max(first, 0) * self.bin_bp), int(end), int(offset + max(-first, 0))
 
@@ -53,7 +57,9 @@ class Block:
     def extent(self, genome: Genome) -> tuple[int, int]:
         """The first and last place on the genome-wide axis that the block may need."""
         last_bin = self.first_bins[-1] + self.offsets[-1] - self.offsets[-2]
-        return int(genome.offsets[self.chroms[0]] + self.first_bins[0] * self.bin_bp), int(genome.offsets[self.chroms[-1]] + last_bin * self.bin_bp)
+        return int(genome.offsets[self.chroms[0]] + self.first_bins[0] * self.bin_bp), int(
+            genome.offsets[self.chroms[-1]] + last_bin * self.bin_bp
+        )
 
 
 def blocks_of(genome: Genome, region: pl.DataFrame, bin_bp: int, context_bp: int) -> list[Block]:
@@ -61,7 +67,11 @@ def blocks_of(genome: Genome, region: pl.DataFrame, bin_bp: int, context_bp: int
     start, end = region["start"].to_numpy(), region["end"].to_numpy()
     cut = BLOCK_BP // 4
     part, row = expand(start // cut, (end - 1) // cut - start // cut + 1)
-    chroms, start, end = genome.numbers(region["chrom"])[row], np.maximum(start[row], part * cut), np.minimum(end[row], (part + 1) * cut)
+    chroms, start, end = (
+        genome.numbers(region["chrom"])[row],
+        np.maximum(start[row], part * cut),
+        np.minimum(end[row], (part + 1) * cut),
+    )
     low, high = (start - context_bp) // bin_bp, (end + context_bp) // bin_bp + 1
     opens = (np.diff(chroms, prepend=-1) != 0) | (low > np.roll(high, 1))
     bins_so_far = np.cumsum(high - np.where(opens, low, np.roll(high, 1)))
@@ -69,5 +79,16 @@ def blocks_of(genome: Genome, region: pl.DataFrame, bin_bp: int, context_bp: int
     for rows in np.split(np.arange(len(start)), np.flatnonzero(np.diff(bins_so_far * bin_bp // BLOCK_BP)) + 1):
         first = np.append(True, opens[rows[1:]])
         offsets = np.append(0, np.cumsum(high[rows][np.roll(first, -1)] - low[rows][first]))
-        blocks.append(Block(bin_bp, int(offsets[-1]), chroms[rows][first], low[rows][first], offsets, np.cumsum(first) - 1, start[rows], end[rows]))
+        blocks.append(
+            Block(
+                bin_bp,
+                int(offsets[-1]),
+                chroms[rows][first],
+                low[rows][first],
+                offsets,
+                np.cumsum(first) - 1,
+                start[rows],
+                end[rows],
+            )
+        )
     return blocks

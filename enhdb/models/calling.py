@@ -26,14 +26,18 @@ class Scan(ABC):
         """The indices of the block's scanned windows, and their scores from 0 to 1."""
 
     @abstractmethod
-    def call(self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, cutoff: float, top: int | None) -> "Calls":
+    def call(
+        self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, cutoff: float, top: int | None
+    ) -> "Calls":
         """The calls among windows in genome order: those at the cut-off, or else the `top` best."""
 
 
 class Calls:
     """Each call's best window, and its start, end and summit as distances from that window's centre."""
 
-    def __init__(self, windows: np.ndarray, start: np.ndarray | int, end: np.ndarray | int, summit: np.ndarray | int = 0) -> None:
+    def __init__(
+        self, windows: np.ndarray, start: np.ndarray | int, end: np.ndarray | int, summit: np.ndarray | int = 0
+    ) -> None:
         self.windows, self.start, self.end, self.summit = windows, start, end, summit
 
 

@@ -46,7 +46,11 @@ def label_sets(store: Store, sample: str, wanted: Sequence[str], default: list[M
 def _named(store: Store, sample: str, name: str) -> list[Manifest]:
     for dataset in (f"peaks/{sample}/{name}", f"annotation/{name}", name):
         found = store.find(dataset)
-        if found and found.kind in ("peaks", "annotation") and (dataset == name or names.key(found.sample or sample) == names.key(sample)):
+        if (
+            found
+            and found.kind in ("peaks", "annotation")
+            and (dataset == name or names.key(found.sample or sample) == names.key(sample))
+        ):
             return [found]
     if role_of(name) == "p300" and (alike := with_role(store, sample, "p300")):
         return alike
@@ -56,25 +60,40 @@ def _named(store: Store, sample: str, name: str) -> list[Manifest]:
 
 def _rows(store: Store, manifest: Manifest) -> pl.DataFrame:
     if manifest.kind == "peaks":
-        return store.read("peaks", manifest).select(*SPAN, "summit", strength=pl.coalesce("signal_value", "score", 0), sequence=pl.lit(None, pl.String))
+        return store.read("peaks", manifest).select(
+            *SPAN, "summit", strength=pl.coalesce("signal_value", "score", 0), sequence=pl.lit(None, pl.String)
+        )
     rows = store.read("annotations", manifest).filter(pl.col("status").fill_null("positive") == "positive")
-    return rows.select(*SPAN, summit=(pl.col("start") + pl.col("end")) // 2, strength=pl.col("score").fill_null(0), sequence="sequence")
+    return rows.select(
+        *SPAN, summit=(pl.col("start") + pl.col("end")) // 2, strength=pl.col("score").fill_null(0), sequence="sequence"
+    )
 
 
-def training_region(regions: Regions, assayed: pl.DataFrame, sets: list[LabelSet], holdout: Sequence[str]) -> pl.DataFrame:
+def training_region(
+    regions: Regions, assayed: pl.DataFrame, sets: list[LabelSet], holdout: Sequence[str]
+) -> pl.DataFrame:
     """The assayed region less the holdout, on the chromosomes that every label set has peaks on."""
     if not regions.tss_annotations:
-        note("no TSS or gene annotation is loaded, so promoters count as enhancers in training; `enhdb fetch` loads one")
+        note(
+            "no TSS or gene annotation is loaded, so promoters count as enhancers in training; `enhdb fetch` loads one"
+        )
     region = regions.less_holdout(assayed, holdout)
     labelled = set.intersection(*(set(each.rows["chrom"].unique()) for each in sets))
     if skipped := [chrom for chrom in region["chrom"].unique(maintain_order=True) if chrom not in labelled]:
-        note(f"not training on {listing(skipped)}, where {' or '.join(each.manifest.name for each in sets)} has no peaks")
-    return require_some(on_chroms(region, labelled), "nothing is left to train on: outside --holdout, no chromosome has both data and positives")
+        note(
+            f"not training on {listing(skipped)}, where {' or '.join(each.manifest.name for each in sets)} has no peaks"
+        )
+    return require_some(
+        on_chroms(region, labelled),
+        "nothing is left to train on: outside --holdout, no chromosome has both data and positives",
+    )
 
 
 def distal_positives(regions: Regions, region: pl.DataFrame, sets: list[LabelSet], widest: int = 2**31) -> pl.DataFrame:
     """The summits in the region and away from TSSs, each with its rank's share within its set as `strength`."""
-    regions.session.add("positives", pl.concat(each.rows.with_columns(pl.col("strength").rank() / pl.len()) for each in sets))
+    regions.session.add(
+        "positives", pl.concat(each.rows.with_columns(pl.col("strength").rank() / pl.len()) for each in sets)
+    )
     regions.session.add("region", region)
     return regions.genome.sort(regions.session.step("distal_positives", widest=widest))
 
@@ -102,7 +121,10 @@ class Folds:
             sizes = np.bincount(np.searchsorted(edges, positives, "right") - 1, minlength=len(edges))
             if (np.count_nonzero(sizes) >= 2 * count and sizes.max() <= 1.2 * len(positives) / count) or block < 1000:
                 break
-            edges, description = np.union1d(genome.offsets, np.arange(0, genome.offsets[-1], block)), f"folds of {block // 1000:,} kb blocks"
+            edges, description = (
+                np.union1d(genome.offsets, np.arange(0, genome.offsets[-1], block)),
+                f"folds of {block // 1000:,} kb blocks",
+            )
             block //= 2
         fold_of_group, totals = np.arange(len(edges)) % count, np.zeros(count)
         for group in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:

@@ -36,7 +36,12 @@ def require_bin(store: Store, bin_bp: int) -> int:
 def binned_rows(store: Store, table: str, manifest: Manifest, block: Block) -> tuple[np.ndarray, np.ndarray]:
     """The stored values of `signal` or `conservation` that fall in a block, and the block's bin of each."""
     low, high = block.extent(store.genome)
-    rows = store.scan(table, manifest).filter(pl.col("bin").is_between(low // store.bin_size, high // store.bin_size)).select("bin", "value").collect()
+    rows = (
+        store.scan(table, manifest)
+        .filter(pl.col("bin").is_between(low // store.bin_size, high // store.bin_size))
+        .select("bin", "value")
+        .collect()
+    )
     inside, bins = block.gather(store.genome, rows["bin"].to_numpy() * store.bin_size)
     return rows["value"].to_numpy()[inside], bins
 
@@ -74,7 +79,10 @@ def load_marks(regions: Regions, assayed: pl.DataFrame, wanted: Sequence[str], p
         raise UserError(f"{sample} has no signal; load some with `enhdb ingest signal`")
     manifests = [known[key] for key in dict.fromkeys(map(names.key, wanted or list(known)))]
     chroms = [regions.chroms_of(each) for each in manifests]
-    tasks = [(manifest, store.genome.bin_ranges(on_chroms(assayed, own))) for manifest, own in zip(manifests, chroms, strict=True)]
+    tasks = [
+        (manifest, store.genome.bin_ranges(on_chroms(assayed, own)))
+        for manifest, own in zip(manifests, chroms, strict=True)
+    ]
     scales = list(Workers(pool.count).map(partial(_scale, store), tasks, "Scaling the marks"))
     return [Mark(store, *each) for each in zip(manifests, chroms, scales, strict=True)]
 
@@ -85,7 +93,9 @@ def where_all_have_data(assayed: pl.DataFrame, marks: list[Mark]) -> pl.DataFram
         if lacking := chroms - mark.chroms:
             note(f"leaving out {listing(sorted(lacking))}, where {mark.name} has no data")
             chroms -= lacking
-    return require_some(on_chroms(assayed, chroms), "no chromosome has data for all the marks; choose some with --marks")
+    return require_some(
+        on_chroms(assayed, chroms), "no chromosome has data for all the marks; choose some with --marks"
+    )
 
 
 def _scale(store: Store, task: tuple[Manifest, tuple[np.ndarray, np.ndarray]]) -> float:
@@ -96,5 +106,7 @@ def _scale(store: Store, task: tuple[Manifest, tuple[np.ndarray, np.ndarray]]) -
         bins, running = rows["bin"].to_numpy(), np.append(0, np.cumsum(np.abs(rows["value"].to_numpy()), dtype=float))
         total += np.sum(running[np.searchsorted(bins, ends)] - running[np.searchsorted(bins, firsts)])
     if not total:
-        raise UserError(f"{manifest.dataset} has no signal in the assayed region; check the `assayed` and `blacklist` annotations")
+        raise UserError(
+            f"{manifest.dataset} has no signal in the assayed region; check the `assayed` and `blacklist` annotations"
+        )
     return float(total / np.sum(ends - firsts))

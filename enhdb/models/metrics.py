@@ -50,7 +50,12 @@ class Curve:
     def thinned(self) -> pl.DataFrame:
         along = self.sensitivity + 1 - self.specificity
         rows = np.unique(np.searchsorted(along, np.linspace(0, along[-1], CURVE_POINTS)))
-        columns = {"cutoff": self.cutoffs, "sensitivity": self.sensitivity, "specificity": self.specificity, "precision": self.precision}
+        columns = {
+            "cutoff": self.cutoffs,
+            "sensitivity": self.sensitivity,
+            "specificity": self.specificity,
+            "precision": self.precision,
+        }
         return pl.DataFrame(columns)[rows]
 
 
@@ -67,8 +72,12 @@ class Calibration:
         from scipy.optimize import minimize
 
         if not np.isfinite(raw).all() or np.ptp(raw) == 0 or Curve(raw, labels).auc <= 0.5:
-            raise UserError("the model does no better than chance on held-out folds; check that the inputs and positives are of one sample")
-        knots = np.unique([raw.min(), *np.quantile(raw[labels], np.arange(1, pieces) / pieces), raw.max()]).astype(float)
+            raise UserError(
+                "the model does no better than chance on held-out folds; check that the inputs and positives are of one sample"
+            )
+        knots = np.unique([raw.min(), *np.quantile(raw[labels], np.arange(1, pieces) / pieces), raw.max()]).astype(
+            float
+        )
         ramps = np.column_stack([np.ones(len(raw)), np.clip((raw[:, None] - knots[:-1]) / np.diff(knots), 0, 1)])
         # Platt's softened targets keep the fit finite when the classes separate.
         targets = np.where(labels, 1 - 1 / (labels.sum() + 2), 1 / ((~labels).sum() + 2))

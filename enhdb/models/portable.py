@@ -31,7 +31,13 @@ def export_model(store: Store, model: str, out: Path, *, replace: bool = False) 
         replace: overwrite the file if it exists
     """
     manifest = store.require(f"model/{model}")
-    origin = {"name": manifest.name, "sample": manifest.sample, "parameters": manifest.parameters, "details": manifest.details, "genome": _genome_of(store)}
+    origin = {
+        "name": manifest.name,
+        "sample": manifest.sample,
+        "parameters": manifest.parameters,
+        "details": manifest.details,
+        "genome": _genome_of(store),
+    }
     with replacing(out, replace) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(ORIGIN_FILE, json.dumps(origin, indent=1))
         for file in manifest.files:
@@ -52,8 +58,18 @@ def load_model(store: Store, file: Path, *, name: str | None = None, replace: bo
             if sum(member.file_size for member in archive.infolist()) > LARGEST_MODEL_BYTES:
                 raise ValueError("it unpacks to over 2 GB")
             return _load(store, archive, file, name, replace)
-    except (zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise UserError(f"{file} is not a whole enhdb model ({error}); write it again with `enhdb model export`") from None
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        pl.exceptions.PolarsError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+    ) as error:
+        raise UserError(
+            f"{file} is not a whole enhdb model ({error}); write it again with `enhdb model export`"
+        ) from None
 
 
 def _genome_of(store: Store) -> str:
@@ -76,7 +92,11 @@ def _load(store: Store, archive: zipfile.ZipFile, file: Path, name: str | None, 
             if f"{table}.parquet" in archive.namelist() or table == "models":
                 rows = pl.read_parquet(archive.read(f"{table}.parquet"))
                 if "chrom" in rows.columns:
-                    own = {chrom: store.genome.names[n] for chrom in rows["chrom"].unique() if (n := store.genome.find(chrom)) is not None}
+                    own = {
+                        chrom: store.genome.names[n]
+                        for chrom in rows["chrom"].unique()
+                        if (n := store.genome.find(chrom)) is not None
+                    }
                     rows = rows.filter(pl.col("chrom").is_in(list(own))).with_columns(pl.col("chrom").replace(own))
                 draft.write(table, rows)
     return {"model": manifest.name, "sample": manifest.sample, **manifest.details}

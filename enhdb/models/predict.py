@@ -57,7 +57,11 @@ def predict(
     require_range(top, "--top", 1)
     require_range(cutoff, "--cutoff", 0, 1)
     require_range(step, "--step", 1, 100_000)
-    pool, trained, name = Workers(workers, scheduler), store.require(f"model/{model}"), names.checked(name, "the run name")
+    pool, trained, name = (
+        Workers(workers, scheduler),
+        store.require(f"model/{model}"),
+        names.checked(name, "the run name"),
+    )
     fitted = Model.read(store.folder(trained))
     if step and fitted.method != "chroma":
         raise UserError(f"--step is for chroma models, and {trained.name} is {fitted.method}")
@@ -96,7 +100,10 @@ def _scan_region(regions: Regions, scan: Scan, chroms: Sequence[str]) -> pl.Data
         region = regions.within(region, wanted)
         if (empty := set(wanted["chrom"]) - set(region["chrom"])) and not region.is_empty():
             note(f"not scanning {listing(sorted(empty))}, where the model's inputs have no data")
-    return require_some(region, f"nothing to scan: the model's inputs have data on {listing(scan.region['chrom'].unique(maintain_order=True))}")
+    return require_some(
+        region,
+        f"nothing to scan: the model's inputs have data on {listing(scan.region['chrom'].unique(maintain_order=True))}",
+    )
 
 
 def _distal(regions: Regions, region: pl.DataFrame, model: Manifest) -> pl.DataFrame:
@@ -107,7 +114,9 @@ def _distal(regions: Regions, region: pl.DataFrame, model: Manifest) -> pl.DataF
             "promoters cannot be told from enhancers without a TSS or gene annotation. Run `enhdb fetch`, "
             "ingest one with --kind gene or --kind tss, or add --promoters to call both"
         )
-    return require_some(regions.without(region, regions.promoters()), "nothing to scan: all of the region is within 2.5 kb of a TSS")
+    return require_some(
+        regions.without(region, regions.promoters()), "nothing to scan: all of the region is within 2.5 kb of a TSS"
+    )
 
 
 def _scored_block(scan: Scan, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -117,25 +126,50 @@ def _scored_block(scan: Scan, block: Block) -> tuple[np.ndarray, np.ndarray, np.
 
 
 def _scan_and_call(
-    draft: Draft, genome: Genome, scan: Scan, pool: Workers, region: pl.DataFrame, callable_region: pl.DataFrame, cutoff: float, top: int | None
+    draft: Draft,
+    genome: Genome,
+    scan: Scan,
+    pool: Workers,
+    region: pl.DataFrame,
+    callable_region: pl.DataFrame,
+    cutoff: float,
+    top: int | None,
 ) -> tuple[int, pl.DataFrame]:
     blocks, parts = blocks_of(genome, region, scan.bin_bp, scan.context_bp), []
     for number, (chroms, centres, scores) in enumerate(pool.map(partial(_scored_block, scan), blocks, "Scanning")):
         half = scan.window_bp // 2
-        draft.write("scores", _intervals(genome, chroms, centres - half, centres - half + scan.window_bp, centre=centres, score=scores), number)
+        draft.write(
+            "scores",
+            _intervals(genome, chroms, centres - half, centres - half + scan.window_bp, centre=centres, score=scores),
+            number,
+        )
         parts.append((apart_by_chrom(chroms, centres), scores))
     places, scores = map(np.concatenate, zip(*parts, strict=True))
-    starts, ends = (apart_by_chrom(genome.numbers(callable_region["chrom"]), callable_region[edge].to_numpy()) for edge in ("start", "end"))
+    starts, ends = (
+        apart_by_chrom(genome.numbers(callable_region["chrom"]), callable_region[edge].to_numpy())
+        for edge in ("start", "end")
+    )
     interval = np.searchsorted(starts, places, "right") - 1
     calls = scan.call(places, scores, (interval >= 0) & (places < ends[interval]), cutoff, top)
     place, interval = places[calls.windows], interval[calls.windows]
     chroms, centres = place >> 32, place & 0xFFFFFFFF
     summits = centres + np.clip(calls.summit, starts[interval] - place, ends[interval] - 1 - place)
-    return len(places), _intervals(genome, chroms, centres + calls.start, centres + calls.end, summit=summits, score=scores[calls.windows])
+    return len(places), _intervals(
+        genome, chroms, centres + calls.start, centres + calls.end, summit=summits, score=scores[calls.windows]
+    )
 
 
-def _intervals(genome: Genome, chroms: np.ndarray, starts: np.ndarray, ends: np.ndarray, **columns: np.ndarray) -> pl.DataFrame:
-    return pl.DataFrame({"chrom": genome.named(chroms), "start": np.maximum(starts, 0), "end": np.minimum(ends, genome.lengths[chroms]), **columns})
+def _intervals(
+    genome: Genome, chroms: np.ndarray, starts: np.ndarray, ends: np.ndarray, **columns: np.ndarray
+) -> pl.DataFrame:
+    return pl.DataFrame(
+        {
+            "chrom": genome.named(chroms),
+            "start": np.maximum(starts, 0),
+            "end": np.minimum(ends, genome.lengths[chroms]),
+            **columns,
+        }
+    )
 
 
 def _learned_from(store: Store, model: Manifest, sample: str) -> pl.DataFrame:

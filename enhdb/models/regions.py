@@ -45,7 +45,11 @@ class Regions:
         return self.genome.sort(self.session.step("sequenced_region"))
 
     def chroms_of(self, mark: Manifest) -> set[str]:
-        scaffolds = (name for name, length in zip(self.genome.names, self.genome.lengths, strict=True) if length < SHORTEST_TELLING_CHROM_BP)
+        scaffolds = (
+            name
+            for name, length in zip(self.genome.names, self.genome.lengths, strict=True)
+            if length < SHORTEST_TELLING_CHROM_BP
+        )
         return {*self.store.read("covered_spans", mark)["chrom"], *scaffolds}
 
     def promoters(self) -> pl.DataFrame:
@@ -59,7 +63,9 @@ class Regions:
         return self._joined(text, region, other)
 
     def merged(self, intervals: pl.DataFrame) -> pl.DataFrame:
-        return self._joined("""SELECT chrom, start, "end" FROM merge_intervals('other')""", intervals.clear().select(SPAN), intervals)
+        return self._joined(
+            """SELECT chrom, start, "end" FROM merge_intervals('other')""", intervals.clear().select(SPAN), intervals
+        )
 
     def split_by_training(self, region: pl.DataFrame, learned: pl.DataFrame) -> pl.DataFrame:
         """The region, with `trained` true where it lies in what a model learned from."""
@@ -70,7 +76,11 @@ class Regions:
         """Whether each interval overlaps any of the others."""
         self.session.add("one", intervals.select(SPAN).with_row_index())
         self.session.add("other", other.select(SPAN))
-        return self.session.sql("SELECT overlap_count > 0 FROM count_overlaps('one', 'other') ORDER BY index").to_series().to_numpy()
+        return (
+            self.session.sql("SELECT overlap_count > 0 FROM count_overlaps('one', 'other') ORDER BY index")
+            .to_series()
+            .to_numpy()
+        )
 
     def less_holdout(self, region: pl.DataFrame, holdout: Sequence[str]) -> pl.DataFrame:
         if holdout:
@@ -80,7 +90,9 @@ class Regions:
     def typed(self, words: Sequence[str], flag: str) -> pl.DataFrame:
         """The chromosomes that a user named, or the regions in their BED file."""
         path = Path(",".join(words)).expanduser()
-        if self.genome.find(words[0]) is None and (len(str(path)) < 1000 and path.is_file() or "/" in words[0] or ".bed" in words[0]):
+        if self.genome.find(words[0]) is None and (
+            (len(str(path)) < 1000 and path.is_file()) or "/" in words[0] or ".bed" in words[0]
+        ):
             placer = Placer(self.store)
             rows = pl.concat(placer.place(placer.check(read_intervals(*open_table(path)))))
             placer.report(flag)
@@ -115,7 +127,9 @@ def require_some(region: pl.DataFrame, why: str) -> pl.DataFrame:
     return region
 
 
-def random_summits(genome: Genome, region: pl.DataFrame, like: pl.Series | int, rng: np.random.Generator) -> pl.DataFrame:
+def random_summits(
+    genome: Genome, region: pl.DataFrame, like: pl.Series | int, rng: np.random.Generator
+) -> pl.DataFrame:
     """Uniform positions in a sorted region: so many of them, or one on the chromosome of each of `like`."""
     before = np.concatenate([[0], np.cumsum((region["end"] - region["start"]).to_numpy())])
     if isinstance(like, int):
@@ -125,4 +139,6 @@ def random_summits(genome: Genome, region: pl.DataFrame, like: pl.Series | int, 
         draws = rng.integers(before[np.searchsorted(chroms, wanted)], before[np.searchsorted(chroms, wanted, "right")])
     rows = np.searchsorted(before, draws, "right") - 1
     summits = region["start"].to_numpy()[rows] + draws - before[rows]
-    return pl.DataFrame({"chrom": region["chrom"].gather(rows), "start": summits, "end": summits + 1, "summit": summits})
+    return pl.DataFrame(
+        {"chrom": region["chrom"].gather(rows), "start": summits, "end": summits + 1, "summit": summits}
+    )

@@ -35,7 +35,9 @@ class Model:
         try:
             stated = json.loads((folder / SETTINGS_FILE).read_bytes())
             if stated["format"] > MODEL_FORMAT:
-                raise UserError(f"this model has format {stated['format']}, and this enhdb reads up to {MODEL_FORMAT}. Upgrade enhdb")
+                raise UserError(
+                    f"this model has format {stated['format']}, and this enhdb reads up to {MODEL_FORMAT}. Upgrade enhdb"
+                )
             with np.load(folder / ARRAYS_FILE, allow_pickle=False) as arrays:
                 return cls(stated["method"], float(stated["cutoff"]), stated["settings"], dict(arrays))
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
@@ -43,15 +45,26 @@ class Model:
 
     def write(self, folder: Path) -> None:
         if not all(np.isfinite(array).all() for array in (self.cutoff, *self.arrays.values())):
-            raise UserError("training gave a model with non-finite numbers, which was not saved; check the inputs for extreme values")
+            raise UserError(
+                "training gave a model with non-finite numbers, which was not saved; check the inputs for extreme values"
+            )
         stated = {"format": MODEL_FORMAT, "method": self.method, "cutoff": self.cutoff, "settings": self.settings}
         (folder / SETTINGS_FILE).write_text(json.dumps(stated, indent=1))
         np.savez_compressed(folder / ARRAYS_FILE, allow_pickle=False, **self.arrays)
 
 
-def drafting_model(store: Store, name: str, sample: str | None, replace: bool, **parameters: Any) -> AbstractContextManager[Draft]:
+def drafting_model(
+    store: Store, name: str, sample: str | None, replace: bool, **parameters: Any
+) -> AbstractContextManager[Draft]:
     parameters["distal"] = bool(store.annotations(sample, "tss", "gene"))
-    return drafting(store, f"model/{names.checked(name, 'the model name')}", "models", replace=replace, sample=sample, parameters=parameters)
+    return drafting(
+        store,
+        f"model/{names.checked(name, 'the model name')}",
+        "models",
+        replace=replace,
+        sample=sample,
+        parameters=parameters,
+    )
 
 
 def save(
@@ -80,6 +93,11 @@ def save(
     model.write(draft.folder)
     draft.constants = {"model": manifest.name, "sample": manifest.sample}
     row = pl.DataFrame([manifest.details | {"parameters": json.dumps(manifest.parameters | model.settings)}])
-    for table, frame in {"models": row, "model_curves": curve.thinned(), "training_regions": region, **(tables or {})}.items():
+    for table, frame in {
+        "models": row,
+        "model_curves": curve.thinned(),
+        "training_regions": region,
+        **(tables or {}),
+    }.items():
         draft.write(table, frame)
     return {"model": manifest.name, "sample": manifest.sample, **manifest.details}

@@ -83,10 +83,14 @@ def _write_bed(relation: Relation, path: Path) -> int:
     _require_columns(relation, "chrom", "start", "end")
     rows = 0
     with xopen(path, "wb", threads=0) as out:
-        ordered = relation.select('chrom, start::BIGINT AS start, "end"::BIGINT AS "end", * EXCLUDE (chrom, start, "end")')
+        ordered = relation.select(
+            'chrom, start::BIGINT AS start, "end"::BIGINT AS "end", * EXCLUDE (chrom, start, "end")'
+        )
         for batch in ordered.to_arrow_reader(BATCH_ROWS):
             frame = pl.DataFrame(batch).with_columns(pl.col(pl.String).str.replace_all(r"[\t\r\n]", " "))
-            text = frame.write_csv(include_header=False, separator="\t", quote_style="never", null_value=".", float_scientific=False)
+            text = frame.write_csv(
+                include_header=False, separator="\t", quote_style="never", null_value=".", float_scientific=False
+            )
             out.write(text.encode())
             rows += frame.height
     return rows
@@ -95,13 +99,17 @@ def _write_bed(relation: Relation, path: Path) -> int:
 def _write_bigwig(relation: Relation, path: Path, store: Store) -> int:
     value = "value" if "value" in relation.columns or "score" not in relation.columns else "score"
     _require_columns(relation, "chrom", "start", "end", value)
-    frame = relation.select(f'chrom::VARCHAR AS chrom, start::BIGINT AS start, "end"::BIGINT AS "end", {value}::DOUBLE AS value').pl()
+    frame = relation.select(
+        f'chrom::VARCHAR AS chrom, start::BIGINT AS start, "end"::BIGINT AS "end", {value}::DOUBLE AS value'
+    ).pl()
     frame, genome = frame.drop_nulls().filter(pl.col("value").is_finite()), store.genome
     if frame.is_empty() or not set(frame["chrom"].unique()) <= set(genome.names):
         raise UserError("a bigWig needs at least one row, and only the store's chromosomes")
     frame = genome.sort(frame)
     starts, ends = genome.on_axis(frame, "start"), genome.on_axis(frame, "end")
-    outside = (frame["start"].to_numpy() < 0) | (frame["end"].to_numpy() > genome.lengths[genome.numbers(frame["chrom"])])
+    outside = (frame["start"].to_numpy() < 0) | (
+        frame["end"].to_numpy() > genome.lengths[genome.numbers(frame["chrom"])]
+    )
     if outside.any() or (starts >= ends).any() or (starts[1:] < ends[:-1]).any():
         raise UserError("a bigWig cannot hold rows that overlap, are empty or leave their chromosome; select one track")
     with pyBigWig.open(str(path), "w") as out:

@@ -48,7 +48,9 @@ def rm(store: Store, dataset: str, *, cascade: bool = False, force: bool = False
                 "or --force to keep them, marked as stale"
             )
         if force:
-            dependents = [each for each in dependents if each.kind in ANALYSIS_KINDS and target.id in each.inputs.values()]
+            dependents = [
+                each for each in dependents if each.kind in ANALYSIS_KINDS and target.id in each.inputs.values()
+            ]
         unpublish(current, [*dependents, target])
         store.refresh()
         sweep(store)
@@ -60,7 +62,9 @@ def verify(store: Store) -> pl.DataFrame:
     import polars as pl
 
     datasets = store.datasets()
-    problems = [f"{each.dataset}: {problem}" for each in track(datasets, "Verifying") for problem in damage(store, each)]
+    problems = [
+        f"{each.dataset}: {problem}" for each in track(datasets, "Verifying") for problem in damage(store, each)
+    ]
     if sha256(store.path / CHROMS_FILE) != store.chroms_checksum:
         problems.append(f"{store.path / CHROMS_FILE} has changed")
     if problems:
@@ -68,5 +72,7 @@ def verify(store: Store) -> pl.DataFrame:
             "the store is damaged. Restore these files from a copy, or `enhdb rm` the datasets and build them again\n"
             + "\n".join(problems)
         )
-    status = [f"stale: built from a former {listing(lost)}" if (lost := store.lost_inputs(m)) else "ok" for m in datasets]
+    status = [
+        f"stale: built from a former {listing(lost)}" if (lost := store.lost_inputs(m)) else "ok" for m in datasets
+    ]
     return pl.DataFrame({"dataset": [m.dataset for m in datasets], "status": status}, {"dataset": str, "status": str})

@@ -40,7 +40,9 @@ def sql(
         if needed != set(values):
             raise UserError(f"the query takes {listing(sorted(needed))} as parameters; give --params name=value,...")
         for statement in statements:
-            relation = connection.sql(statement, params={name: values[name] for name in statement.named_parameters} or None)
+            relation = connection.sql(
+                statement, params={name: values[name] for name in statement.named_parameters} or None
+            )
         return relation
 
 
@@ -64,7 +66,9 @@ def explained_errors() -> Iterator[None]:
         yield
     except duckdb.Error as error:
         message = str(error)
-        if isinstance(error, duckdb.ParserException) and re.search(r'(?<![".\w])end(?!["\w])|near "end"', message, re.I):
+        if isinstance(error, duckdb.ParserException) and re.search(
+            r'(?<![".\w])end(?!["\w])|near "end"', message, re.I
+        ):
             message += '\n`end` is a reserved word in SQL: write the column in double quotes, as "end"'
         raise UserError(message) from None
 

@@ -53,8 +53,12 @@ def _spreadsheet_safe(rows: list[Row]) -> Iterator[Row]:
     columns = []
     for column in zip(*rows, strict=True):
         if {str, bool} & set(map(type, column)):
-            changed = {text: "'" + text for text in set(filter(lambda v: isinstance(v, str), column)) if FORMULA.match(text)}
-            column = tuple(changed.get(v, v) if isinstance(v, str) else display(v) if isinstance(v, bool) else v for v in column)
+            changed = {
+                text: "'" + text for text in set(filter(lambda v: isinstance(v, str), column)) if FORMULA.match(text)
+            }
+            column = tuple(
+                changed.get(v, v) if isinstance(v, str) else display(v) if isinstance(v, bool) else v for v in column
+            )
         columns.append(column)
     return zip(*columns, strict=True)
 
@@ -65,6 +69,9 @@ def _aligned(columns: Sequence[str], rows: list[Row]) -> str:
     numeric = [any(type(row[i]) in (int, float, Decimal) for row in rows) for i in range(len(columns))]
     cells.insert(1, ["-" * width for width in widths])
     return "".join(
-        "  ".join(c.rjust(w) if right else c.ljust(w) for c, w, right in zip(row, widths, numeric, strict=True)).rstrip() + "\n"
+        "  ".join(
+            c.rjust(w) if right else c.ljust(w) for c, w, right in zip(row, widths, numeric, strict=True)
+        ).rstrip()
+        + "\n"
         for row in cells
     )

@@ -50,7 +50,9 @@ class Sequence:
         packed = self._packed[first // 4 : (first + end - start + 3) // 4]
         codes = _UNPACKED[packed].view(np.uint8)[first % 4 :][: end - start]
         offset = self.genome.offsets[chrom_number] + start
-        gaps = slice(np.searchsorted(self._gap_ends, offset, "right"), np.searchsorted(self._gap_starts, offset + len(codes)))
+        gaps = slice(
+            np.searchsorted(self._gap_ends, offset, "right"), np.searchsorted(self._gap_starts, offset + len(codes))
+        )
         for gap_start, gap_end in zip(self._gap_starts[gaps] - offset, self._gap_ends[gaps] - offset, strict=True):
             codes[max(gap_start, 0) : gap_end] = N
         return codes

@@ -58,8 +58,23 @@ class Examples:
 class Survey:
     """One tier's inputs over its training region."""
 
-    def __init__(self, regions: Regions, region: pl.DataFrame, inputs: Sequence[Input], targets: Targets, stretches: np.ndarray, bin_bp: int, seed: int) -> None:
-        self.inputs, self.targets, self.stretches, self.seed, self.offsets = inputs, targets, stretches, seed, regions.genome.offsets
+    def __init__(
+        self,
+        regions: Regions,
+        region: pl.DataFrame,
+        inputs: Sequence[Input],
+        targets: Targets,
+        stretches: np.ndarray,
+        bin_bp: int,
+        seed: int,
+    ) -> None:
+        self.inputs, self.targets, self.stretches, self.seed, self.offsets = (
+            inputs,
+            targets,
+            stretches,
+            seed,
+            regions.genome.offsets,
+        )
         self.blocks = blocks_of(regions.genome, region, bin_bp, CONTEXT_BP)
         self.feature_count = len(stretches) * sum(TRACK_COUNTS[each.kind] for each in inputs)
 
@@ -77,10 +92,14 @@ class Survey:
 
     def fit_gate(self, pool: Workers) -> Gate:
         each = GATE_EXAMPLES // len(self.some_blocks)
-        positives, random = map(np.vstack, zip(*pool.map(partial(self._gate_examples, each), self.some_blocks, "Surveying"), strict=True))
+        positives, random = map(
+            np.vstack, zip(*pool.map(partial(self._gate_examples, each), self.some_blocks, "Surveying"), strict=True)
+        )
         features = np.vstack([positives, random]).astype(float)
         spread = np.maximum(features.std(axis=0), 1e-9)
-        fit = LogisticRegression(C=0.1, max_iter=500).fit((features - features.mean(axis=0)) / spread, np.arange(len(features)) < len(positives))
+        fit = LogisticRegression(C=0.1, max_iter=500).fit(
+            (features - features.mean(axis=0)) / spread, np.arange(len(features)) < len(positives)
+        )
         weights = fit.coef_[0] / spread
         # A small region can afford to let more through.
         share = min(0.5, max(GATED_SHARE, FEWEST_GATED_WINDOWS / sum(block.size for block in self.blocks)))
@@ -89,9 +108,13 @@ class Survey:
     def examples(self, gate: Gate, pool: Workers) -> Examples:
         """Windows that pass the gate, sampled down with a bias to the rarer labels."""
         wanted = min(MOST_EXAMPLES, MOST_CELLS // self.feature_count)
-        peaks = np.array([np.count_nonzero(self.targets.near.at(self.places(block, block.windows(3)))) + 1 for block in self.blocks])
+        peaks = np.array(
+            [np.count_nonzero(self.targets.near.at(self.places(block, block.windows(3)))) + 1 for block in self.blocks]
+        )
         quotas = list(zip(self.blocks, np.ceil(wanted * peaks / peaks.sum()), strict=True))
-        features, places = map(np.concatenate, zip(*pool.map(partial(self._examples, gate), quotas, "Collecting windows"), strict=True))
+        features, places = map(
+            np.concatenate, zip(*pool.map(partial(self._examples, gate), quotas, "Collecting windows"), strict=True)
+        )
         return Examples(features, places, self.targets.core.at(places), self.targets.near.at(places))
 
     def _rng(self, block: Block) -> np.random.Generator:
@@ -100,7 +123,10 @@ class Survey:
     def _gate_examples(self, count: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
         tracks, windows, rng = self.tracks(block), block.windows(), self._rng(block)
         positives = windows[self.targets.near.at(self.places(block, windows))]
-        one, other = (tracks.features(np.sort(rng.choice(each, min(count, len(each)), replace=False)), GATE_STRETCHES) for each in (positives, windows))
+        one, other = (
+            tracks.features(np.sort(rng.choice(each, min(count, len(each)), replace=False)), GATE_STRETCHES)
+            for each in (positives, windows)
+        )
         return one, other
 
     def _examples(self, gate: Gate, task: tuple[Block, float]) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,11 @@ from enhdb.models.boost.inputs import Input
 STRETCHES_BP = (
     *((0, width) for width in (500, 2100)),
     *((0, width) for width in (100, 1100, 5100, 15_100)),
-    *((side * centre, width) for centre, width in ((100, 100), (200, 100), (400, 300), (700, 300), (1200, 700), (3000, 2900)) for side in (-1, 1)),
+    *(
+        (side * centre, width)
+        for centre, width in ((100, 100), (200, 100), (400, 300), (700, 300), (1200, 700), (3000, 2900))
+        for side in (-1, 1)
+    ),
 )
 GATE_STRETCHES = 2  # the first so many are all that the gate sees
 CONTEXT_BP = 8000
@@ -34,7 +38,9 @@ class Tracks:
 
     def __init__(self, inputs: Sequence[Input], block: Block, stretches: np.ndarray) -> None:
         self.stretches = stretches
-        self.sums = np.array([_running_sum(np.asarray(track, np.float32)) for each in inputs for track in each.tracks(block)])
+        self.sums = np.array(
+            [_running_sum(np.asarray(track, np.float32)) for each in inputs for track in each.tracks(block)]
+        )
 
     def features(self, windows: np.ndarray, stretches: int | None = None) -> np.ndarray:
         """One row for each window; the columns go track by track, so that fewer tracks are a prefix."""
@@ -49,7 +55,9 @@ class Tracks:
 def _running_sum(track: np.ndarray) -> np.ndarray:
     sums = np.zeros(len(track) + 1, np.int32)
     for index in range(len(track)):
-        sums[index + 1] = sums[index] + np.int32(np.rint(min(max(track[index], -LARGEST_VALUE), LARGEST_VALUE) * STEPS_PER_UNIT))
+        sums[index + 1] = sums[index] + np.int32(
+            np.rint(min(max(track[index], -LARGEST_VALUE), LARGEST_VALUE) * STEPS_PER_UNIT)
+        )
     return sums
 
 
@@ -71,5 +79,7 @@ def _linear(sums: np.ndarray, windows: np.ndarray, stretches: np.ndarray, weight
         for stretch in range(len(stretches)):
             low, high, weight = stretches[stretch, 0], stretches[stretch, 1], weights[track, stretch]
             for row in range(len(windows)):
-                values[row] += weight * (sums[track, np.uint64(windows[row] + high)] - sums[track, np.uint64(windows[row] + low)])
+                values[row] += weight * (
+                    sums[track, np.uint64(windows[row] + high)] - sums[track, np.uint64(windows[row] + low)]
+                )
     return values

@@ -26,12 +26,18 @@ class Forest:
     def of(cls, classifier: Any, sample: np.ndarray) -> "Forest":
         """From a fitted HistGradientBoostingClassifier. Its trees are not public, so the copy is checked against it."""
         count = len(classifier._predictors)
-        forest = cls(np.zeros((count, SPLITS), np.uint32), np.full((count, SPLITS), NEVER), np.zeros((count, SPLITS + 1), np.float32))
+        forest = cls(
+            np.zeros((count, SPLITS), np.uint32),
+            np.full((count, SPLITS), NEVER),
+            np.zeros((count, SPLITS + 1), np.float32),
+        )
         for tree, (predictor,) in enumerate(classifier._predictors):
             forest._copy(tree, predictor.nodes, 0, 0)
         forest.leaves[0] += classifier._baseline_prediction.item()
         if not np.allclose(forest(sample), classifier.decision_function(sample), atol=1e-3):
-            raise UserError("this version of scikit-learn stores its trees in a way that enhdb cannot read; upgrade enhdb")
+            raise UserError(
+                "this version of scikit-learn stores its trees in a way that enhdb cannot read; upgrade enhdb"
+            )
         return forest
 
     def _copy(self, tree: int, nodes: np.ndarray, source: int, place: int) -> None:
@@ -42,20 +48,31 @@ class Forest:
             self.leaves[tree, place - SPLITS] = node["value"]
         else:
             # Features are whole numbers, so the floor splits them alike and is exact in single precision.
-            self.features[tree, place], self.thresholds[tree, place] = node["feature_idx"], np.floor(node["num_threshold"])
+            self.features[tree, place], self.thresholds[tree, place] = (
+                node["feature_idx"],
+                np.floor(node["num_threshold"]),
+            )
             self._copy(tree, nodes, node["left"], 2 * place + 1)
             self._copy(tree, nodes, node["right"], 2 * place + 2)
 
     @classmethod
     def weighted_sum(cls, forests: list["Forest"], weights: list[float]) -> "Forest":
         leaves = [forest.leaves * np.float32(weight) for forest, weight in zip(forests, weights, strict=True)]
-        return cls(np.vstack([each.features for each in forests]), np.vstack([each.thresholds for each in forests]), np.vstack(leaves))
+        return cls(
+            np.vstack([each.features for each in forests]),
+            np.vstack([each.thresholds for each in forests]),
+            np.vstack(leaves),
+        )
 
     def check(self, feature_count: int) -> None:
         """The compiled loop checks no bounds, and the arrays may come from someone else's file."""
         trees = len(self.leaves)
         shapes = (self.features.shape, self.thresholds.shape, self.leaves.shape)
-        if shapes != ((trees, SPLITS), (trees, SPLITS), (trees, SPLITS + 1)) or self.features.dtype != np.uint32 or self.features.max() >= feature_count:
+        if (
+            shapes != ((trees, SPLITS), (trees, SPLITS), (trees, SPLITS + 1))
+            or self.features.dtype != np.uint32
+            or self.features.max() >= feature_count
+        ):
             raise ValueError("its trees do not fit its inputs")
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:

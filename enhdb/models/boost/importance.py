@@ -21,15 +21,26 @@ ALMOST_ALL = 0.98
 FULL_ROUNDS, RETRIED = 2, 4
 
 
-def importance(examples: Examples, folds: Folds, inputs: Sequence[Input], stretch_count: int, seed: int, pool: Workers) -> pl.DataFrame:
+def importance(
+    examples: Examples, folds: Folds, inputs: Sequence[Input], stretch_count: int, seed: int, pool: Workers
+) -> pl.DataFrame:
     """One row for each input, in the order chosen. Figures are average precisions on one held-out fold."""
     rows = np.random.default_rng(seed).permutation(len(examples.places))[:MOST_EXAMPLES]
     owners = np.repeat(np.arange(len(inputs)), [TRACK_COUNTS[each.kind] for each in inputs])
     coarse = examples.features[rows].reshape(len(rows), -1, stretch_count)[:, :, COARSE_STRETCHES]
-    merit = partial(_merit, coarse, owners, np.array([examples.core[rows], examples.near[rows]]), folds.at(examples.places[rows]) == 0, seed)
+    merit = partial(
+        _merit,
+        coarse,
+        owners,
+        np.array([examples.core[rows], examples.near[rows]]),
+        folds.at(examples.places[rows]) == 0,
+        seed,
+    )
 
     def merits(base: list[int], candidates: list[int]) -> dict[int, float]:
-        return dict(zip(candidates, pool.map(merit, [[*base, each] for each in candidates], "Weighing the inputs"), strict=True))
+        return dict(
+            zip(candidates, pool.map(merit, [[*base, each] for each in candidates], "Weighing the inputs"), strict=True)
+        )
 
     everything, alone = merit(list(range(len(inputs)))), merits([], list(range(len(inputs))))
     chosen: list[int] = []
@@ -55,9 +66,13 @@ def importance(examples: Examples, folds: Folds, inputs: Sequence[Input], stretc
     ).with_row_index("rank", 1)
 
 
-def _merit(coarse: np.ndarray, owners: np.ndarray, labels: np.ndarray, held_out: np.ndarray, seed: int, used: list[int]) -> float:
+def _merit(
+    coarse: np.ndarray, owners: np.ndarray, labels: np.ndarray, held_out: np.ndarray, seed: int, used: list[int]
+) -> float:
     features = coarse[:, np.isin(owners, used)].reshape(len(coarse), -1)
-    model = HistGradientBoostingRegressor(max_iter=25, learning_rate=0.25, max_leaf_nodes=10, max_bins=31, early_stopping=False, random_state=seed)
+    model = HistGradientBoostingRegressor(
+        max_iter=25, learning_rate=0.25, max_leaf_nodes=10, max_bins=31, early_stopping=False, random_state=seed
+    )
     with threadpool_limits(1, user_api="openmp"):
         scores = model.fit(features[~held_out], labels[:, ~held_out].mean(axis=0)).predict(features[held_out])
     return float(np.mean([Curve(scores, label[held_out]).average_precision for label in labels]))

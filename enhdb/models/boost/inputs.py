@@ -70,7 +70,12 @@ class MethylationInput(_TableInput):
     def tracks(self, block: Block) -> list[np.ndarray]:
         genome = self.store.genome
         wanted = pl.col("chrom").is_in([genome.names[number] for number in np.unique(block.chroms)])
-        rows = self.store.scan("methylation", self.manifest).filter(wanted).select("chrom", "start", "level", "coverage").collect()
+        rows = (
+            self.store.scan("methylation", self.manifest)
+            .filter(wanted)
+            .select("chrom", "start", "level", "coverage")
+            .collect()
+        )
         inside, bins = block.gather(genome, genome.on_axis(rows, "start"))
         weights = rows["coverage"].fill_null(1).clip(upper_bound=self.ENOUGH_READS).to_numpy()[inside]
         level = _filled_means(bins, rows["level"].to_numpy()[inside], weights, block.size)
@@ -113,7 +118,9 @@ class SequenceInput:
             cpgs[:] = np.log1p(tile_sums(codes, ENDS_IN_CG, block.bin_bp)[0])
             folds = self.folds.at(places) if self.folds else np.zeros(len(places), int)
             for fold in np.flatnonzero(np.bincount(folds)):
-                score[folds == fold] = tile_sums(codes, self.weights[fold][CANONICAL], block.bin_bp)[0][folds == fold] / block.bin_bp
+                score[folds == fold] = (
+                    tile_sums(codes, self.weights[fold][CANONICAL], block.bin_bp)[0][folds == fold] / block.bin_bp
+                )
         return list(np.nan_to_num(tracks, copy=False))
 
 

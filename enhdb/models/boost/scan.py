@@ -50,19 +50,28 @@ class Tier:
     calibration: Calibration
 
     def to_arrays(self, number: int) -> dict[str, np.ndarray]:
-        own = {"gate": np.append(self.gate.weights, self.gate.threshold), "calibration": self.calibration.to_array(), **vars(self.forest)}
+        own = {
+            "gate": np.append(self.gate.weights, self.gate.threshold),
+            "calibration": self.calibration.to_array(),
+            **vars(self.forest),
+        }
         return {f"tier{number}_{name}": array for name, array in own.items()}
 
     @classmethod
     def all_of(cls, model: Model) -> list["Tier"]:
         tiers = []
         for number, count in enumerate(model.settings["tiers"]):
-            gate, calibration, *trees = (model.arrays[f"tier{number}_{name}"] for name in ("gate", "calibration", "features", "thresholds", "leaves"))
+            gate, calibration, *trees = (
+                model.arrays[f"tier{number}_{name}"]
+                for name in ("gate", "calibration", "features", "thresholds", "leaves")
+            )
             tiers.append(cls(count, Gate(gate[:-1], float(gate[-1])), Forest(*trees), Calibration(*calibration)))
         return tiers
 
 
-def raw_scores(tracks: Tracks, windows: np.ndarray, bin_bp: int, log_odds: Callable[[np.ndarray, slice], np.ndarray]) -> np.ndarray:
+def raw_scores(
+    tracks: Tracks, windows: np.ndarray, bin_bp: int, log_odds: Callable[[np.ndarray, slice], np.ndarray]
+) -> np.ndarray:
     """The trees' log-odds, smoothed over the neighbouring windows, which centres the summits."""
     step = FEATURES_AT_ONCE // (len(tracks.sums) * len(tracks.stretches))
     pieces = (slice(first, first + step) for first in range(0, len(windows), step))
@@ -96,15 +105,23 @@ class BoostScan(Scan):
         self.inputs = [each.manifest for each in self.sources[: self.tiers[-1].input_count]]
         self.tier_of_chrom = np.full(len(regions.genome.names), -1)
         for number, tier in enumerate(self.tiers):
-            self.tier_of_chrom[np.isin(regions.genome.names, list(chroms_with_all(self.sources[: tier.input_count])))] = number
+            self.tier_of_chrom[
+                np.isin(regions.genome.names, list(chroms_with_all(self.sources[: tier.input_count])))
+            ] = number
         self.region = on_chroms(assayed, chroms_with_all(self.sources[: tiers[0].input_count]))
         if lacking := set(assayed["chrom"]) - set(self.region["chrom"]):
-            note(f"leaving out {listing(sorted(lacking))}, where not all of {listing(each.name for each in self.sources[: tiers[0].input_count])} have data")
+            note(
+                f"leaving out {listing(sorted(lacking))}, where not all of {listing(each.name for each in self.sources[: tiers[0].input_count])} have data"
+            )
 
     @staticmethod
     def check(model: Model) -> None:
         stretches, inputs = model.arrays["stretches"], model.settings["inputs"]
-        if stretches.shape[1:] != (2,) or stretches.dtype != np.int64 or np.abs(stretches).max() > CONTEXT_BP // model.settings["bin_bp"]:
+        if (
+            stretches.shape[1:] != (2,)
+            or stretches.dtype != np.int64
+            or np.abs(stretches).max() > CONTEXT_BP // model.settings["bin_bp"]
+        ):
             raise ValueError("its features reach too far")
         if any(kind == "sequence" for kind, _ in inputs) and model.arrays["kmer_weights"].shape != (FEATURES,):
             raise ValueError("it has the wrong number of 5-mer weights")
@@ -121,11 +138,15 @@ class BoostScan(Scan):
             tier = self.tiers[number]
             tracks = Tracks(self.sources[: tier.input_count], block, self.stretches)
             active = tier.gate.passing(tracks, windows[numbers == number])
-            scores[active] = tier.calibration(raw_scores(tracks, active, self.bin_bp, lambda features, _, forest=tier.forest: forest(features)))  # type: ignore[misc]
+            scores[active] = tier.calibration(
+                raw_scores(tracks, active, self.bin_bp, lambda features, _, forest=tier.forest: forest(features))
+            )  # type: ignore[misc]
         scored = np.flatnonzero(~np.isnan(scores))
         return scored, scores[scored]
 
-    def call(self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, cutoff: float, top: int | None) -> Calls:
+    def call(
+        self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, cutoff: float, top: int | None
+    ) -> Calls:
         eligible = np.flatnonzero(allowed & (scores >= (0 if top else cutoff)))
         summits = chosen(eligible[best_apart(places[eligible], scores[eligible], WINDOW_BP)], scores, cutoff, top)
         # A call reaches as far as the odds stay over a third of the summit's, and at most halfway to the next call.
@@ -135,7 +156,9 @@ class BoostScan(Scan):
             reach, open_ = np.full(len(summits), self.bin_bp // 2), np.ones(len(summits), bool)
             for step in range(1, CALL_HALF_WIDTH_BP[1] // self.bin_bp + 1):
                 other = np.clip(summits + direction * step, 0, len(places) - 1)
-                open_ &= (np.abs(places[other] - places[summits]) == step * self.bin_bp) & (odds[other] >= odds[summits] / 3)
+                open_ &= (np.abs(places[other] - places[summits]) == step * self.bin_bp) & (
+                    odds[other] >= odds[summits] / 3
+                )
                 reach += open_ * self.bin_bp
             reaches.append(np.minimum(np.clip(reach, *CALL_HALF_WIDTH_BP), room))
         return Calls(summits, -reaches[0], reaches[1])
@@ -146,13 +169,17 @@ def _sources(model: Model, tiers: list[Tier], regions: Regions, assayed: pl.Data
     wanted = model.settings["inputs"]
     marks = [name for kind, name in wanted if kind == "marks"]
     found: list[Input] = [MarkInput(mark) for mark in load_marks(regions, assayed, marks, pool)] if marks else []
-    by_name = {(each.kind, names.key(each.name)): each for each in found + other_inputs(regions, {kind for kind, _ in wanted})}
+    by_name = {
+        (each.kind, names.key(each.name)): each for each in found + other_inputs(regions, {kind for kind, _ in wanted})
+    }
     sources: list[Input] = []
     for kind, name in wanted:
         if (source := by_name.get((kind, names.key(name)))) is None:
             if len(sources) < tiers[0].input_count:
                 raise UserError(f"the model needs {name}, which the store lacks for {regions.sample}; ingest it first")
-            note(f"the model can also use {name}, which the store lacks for {regions.sample}; scanning with its other inputs")
+            note(
+                f"the model can also use {name}, which the store lacks for {regions.sample}; scanning with its other inputs"
+            )
             break
         sources.append(source.using(model.arrays["kmer_weights"]) if isinstance(source, SequenceInput) else source)
     return sources

@@ -70,12 +70,23 @@ def fit_tier(survey: Survey, folds: Folds, before: Ensemble | None, pool: Worker
     gate = survey.fit_gate(pool)
     examples = survey.examples(gate, pool)
     fold_of = folds.at(examples.places)
-    heads = list(pool.map(partial(_fit_trees, examples, fold_of, survey.seed), list(product(range(FOLDS), ("core", "near"))), "Growing trees"))
-    own = FoldForests(folds, [Forest.weighted_sum(heads[2 * fold : 2 * fold + 2], [CORE_WEIGHT, 1 - CORE_WEIGHT]) for fold in range(FOLDS)])
+    heads = list(
+        pool.map(
+            partial(_fit_trees, examples, fold_of, survey.seed),
+            list(product(range(FOLDS), ("core", "near"))),
+            "Growing trees",
+        )
+    )
+    own = FoldForests(
+        folds,
+        [Forest.weighted_sum(heads[2 * fold : 2 * fold + 2], [CORE_WEIGHT, 1 - CORE_WEIGHT]) for fold in range(FOLDS)],
+    )
     ensemble = _blended(before, own, examples) if before else Ensemble([own], [1.0])
     calls = pool.map(partial(_held_out_calls, survey, gate, ensemble), survey.some_blocks, "Calibrating")
     raw, supported = map(np.concatenate, zip(*calls, strict=True))
-    calibration = Calibration.fit(raw, supported, pieces=int(np.clip(supported.sum() // CALIBRATION_POSITIVES_PER_PIECE, 1, 6)))
+    calibration = Calibration.fit(
+        raw, supported, pieces=int(np.clip(supported.sum() // CALIBRATION_POSITIVES_PER_PIECE, 1, 6))
+    )
     tier = Tier(len(survey.inputs), gate, ensemble.averaged(), calibration)
     return FittedTier(tier, ensemble, Curve(calibration(raw), supported)), examples
 
@@ -123,16 +134,25 @@ def _held_out_calls(survey: Survey, gate: Gate, ensemble: Ensemble, block: Block
     return raw[calls], survey.targets.supported.at(places[calls])
 
 
-def kmer_weights(regions: Regions, region: pl.DataFrame, positives: pl.DataFrame, folds: Folds, seed: int) -> np.ndarray:
+def kmer_weights(
+    regions: Regions, region: pl.DataFrame, positives: pl.DataFrame, folds: Folds, seed: int
+) -> np.ndarray:
     """5-mer weights that tell positives from random loci: a row fitted without each fold, then one fitted on all."""
     genome, rng = regions.genome, np.random.default_rng(seed)
     positives = positives[rng.permutation(positives.height)[:KMER_LOCI]]
-    loci = pl.concat([positives.select("chrom", "summit"), random_summits(genome, region, KMER_LOCI, rng).select("chrom", "summit")])
+    loci = pl.concat(
+        [positives.select("chrom", "summit"), random_summits(genome, region, KMER_LOCI, rng).select("chrom", "summit")]
+    )
     spans = around_summits(loci, KMER_REACH_BP)
     spans = spans.with_columns(end=np.minimum(spans["end"].to_numpy(), genome.lengths[genome.numbers(spans["chrom"])]))
-    frequencies, labels = kmer_frequencies(Sequence(regions.store).of_loci(spans)), np.arange(loci.height) < positives.height
+    frequencies, labels = (
+        kmer_frequencies(Sequence(regions.store).of_loci(spans)),
+        np.arange(loci.height) < positives.height,
+    )
     spread, fold_of = np.maximum(frequencies.std(axis=0), 1e-6), folds.at(genome.on_axis(loci, "summit"))
     standard = (frequencies - frequencies.mean(axis=0)) / spread
-    fits = (LogisticRegression(C=0.002).fit(standard[fold_of != fold], labels[fold_of != fold]) for fold in range(FOLDS + 1))
+    fits = (
+        LogisticRegression(C=0.002).fit(standard[fold_of != fold], labels[fold_of != fold]) for fold in range(FOLDS + 1)
+    )
     weights = np.array([fit.coef_[0] / spread for fit in fits])
     return weights - weights @ frequencies.mean(axis=0)[:, None]  # so that every fold's score averages 0

@@ -75,7 +75,9 @@ def train(
         region = training_region(regions, on_chroms(assayed, chroms_with_all(groups[0])), sets, holdout)
         summits = distal_positives(regions, region, sets)
         require_positives(summits.height, sets)
-        chain = _Chain(regions, regions.without(region, regions.promoters()), summits, Targets(regions, sets), seed, pool)
+        chain = _Chain(
+            regions, regions.without(region, regions.promoters()), summits, Targets(regions, sets), seed, pool
+        )
         for group in groups:
             chain.add(group)
         main, folds = chain.main_tier()
@@ -99,7 +101,9 @@ def train(
         )
 
 
-def _inputs(regions: Regions, assayed: pl.DataFrame, kinds: set[str], marks: Sequence[str], pool: Workers) -> list[Input]:
+def _inputs(
+    regions: Regions, assayed: pl.DataFrame, kinds: set[str], marks: Sequence[str], pool: Workers
+) -> list[Input]:
     has_marks = "marks" in kinds and (marks or regions.store.datasets("signal", regions.sample))
     inputs: list[Input] = [MarkInput(mark) for mark in load_marks(regions, assayed, marks, pool)] if has_marks else []
     inputs += other_inputs(regions, kinds)
@@ -125,8 +129,17 @@ def _by_coverage(inputs: list[Input], assayed: pl.DataFrame) -> list[list[Input]
 class _Chain:
     """The tiers fitted so far."""
 
-    def __init__(self, regions: Regions, region: pl.DataFrame, summits: pl.DataFrame, targets: Targets, seed: int, pool: Workers) -> None:
-        self.regions, self.region, self.summits, self.targets, self.seed, self.pool = regions, region, summits, targets, seed, pool
+    def __init__(
+        self, regions: Regions, region: pl.DataFrame, summits: pl.DataFrame, targets: Targets, seed: int, pool: Workers
+    ) -> None:
+        self.regions, self.region, self.summits, self.targets, self.seed, self.pool = (
+            regions,
+            region,
+            summits,
+            targets,
+            seed,
+            pool,
+        )
         self.bin_bp = base_bin(regions.store)
         self.stretches = stretches_in_bins(self.bin_bp)
         self.arrays = {"stretches": self.stretches}
@@ -139,7 +152,9 @@ class _Chain:
         chroms = chroms_with_all([*self.inputs, *group])
         region, summits = on_chroms(self.region, chroms), on_chroms(self.summits, chroms)
         if self.tiers and summits.height < FEWEST_POSITIVES_FOR_A_TIER:
-            note(f"not using {listing(each.name for each in group)}: only {summits.height} training positives lie where it has data")
+            note(
+                f"not using {listing(each.name for each in group)}: only {summits.height} training positives lie where it has data"
+            )
             return
         folds = Folds.balancing(self.regions.genome, self.regions.genome.on_axis(summits, "summit"), FOLDS)
         for each in group:
@@ -159,8 +174,14 @@ class _Chain:
         return self.tiers[number], self.folds[number]
 
     def model(self, cutoff: float) -> Model:
-        settings = {"bin_bp": self.bin_bp, "inputs": [(each.kind, each.name) for each in self.inputs], "tiers": [each.tier.input_count for each in self.tiers]}
-        arrays = {name: array for number, each in enumerate(self.tiers) for name, array in each.tier.to_arrays(number).items()}
+        settings = {
+            "bin_bp": self.bin_bp,
+            "inputs": [(each.kind, each.name) for each in self.inputs],
+            "tiers": [each.tier.input_count for each in self.tiers],
+        }
+        arrays = {
+            name: array for number, each in enumerate(self.tiers) for name, array in each.tier.to_arrays(number).items()
+        }
         return Model("boost", cutoff, settings, self.arrays | arrays)
 
 
@@ -170,5 +191,7 @@ def _cutoff(curve: Curve, precision: float) -> float:
     if len(precise):
         return float(curve.cutoffs[precise[-1]])
     best = np.argmax(curve.f1_scores)
-    note(f"few calls reach a precision of {precision:.0%}, so the cut-off is that of the best F1, with {curve.precision[best]:.0%}")
+    note(
+        f"few calls reach a precision of {precision:.0%}, so the cut-off is that of the best F1, with {curve.precision[best]:.0%}"
+    )
     return float(curve.cutoffs[best])

@@ -21,14 +21,18 @@ NARROW_WINDOW_BP = 2500
 
 def settings_of(model: Model) -> Settings:
     stated = model.settings
-    return Settings(tuple(range(len(stated["marks"]))), *(stated[key] for key in ("window_bp", "bin_bp", "shift_bp", "c", "width")))
+    return Settings(
+        tuple(range(len(stated["marks"]))), *(stated[key] for key in ("window_bp", "bin_bp", "shift_bp", "c", "width"))
+    )
 
 
 def decision_function(model: Model) -> DecisionFunction:
     """In single precision, unless this model's large weights would lose too much by it."""
     settings, vectors = settings_of(model), model.arrays["vectors"]
     single, double = (
-        DecisionFunction(vectors.astype(dtype), model.arrays["weights"], float(model.arrays["bias"]), settings.shifts, settings.gamma)
+        DecisionFunction(
+            vectors.astype(dtype), model.arrays["weights"], float(model.arrays["bias"]), settings.shifts, settings.gamma
+        )
         for dtype in (np.float32, np.float64)
     )
     trial = vectors[:: len(vectors) // 256 + 1]
@@ -65,7 +69,9 @@ class ChromaScan(Scan):
             scores[rows] = self.calibration(self.decide(self.settings.cut(windows[:, firsts[rows]], self.bin_bp)))
         return centres, scores
 
-    def call(self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, cutoff: float, top: int | None) -> Calls:
+    def call(
+        self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, cutoff: float, top: int | None
+    ) -> Calls:
         # Promoters compete before they are dropped, or their flanks would be called in their place.
         signalled = np.flatnonzero((scores != self.blank_score) & (scores >= (0 if top else cutoff)))
         # A call is the best of the windows that are centred within its own.

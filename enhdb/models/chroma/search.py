@@ -38,7 +38,9 @@ class Budget:
 PAPER_BUDGET = Budget(100, 100, 100)
 
 
-def evolve(score: Callable[[Settings], float], genes: Genes, budget: Budget, rng: np.random.Generator) -> Iterator[tuple[int, Settings]]:
+def evolve(
+    score: Callable[[Settings], float], genes: Genes, budget: Budget, rng: np.random.Generator
+) -> Iterator[tuple[int, Settings]]:
     """Every member of every generation of one run."""
     marks = genes.mark_count
     population = rng.random((budget.population, genes.length)) < 0.5
@@ -61,11 +63,15 @@ def evolve(score: Callable[[Settings], float], genes: Genes, budget: Budget, rng
         mothers, fathers = parents[rng.integers(len(parents), size=(2, budget.population))]
         crossed = np.where(rng.random(mothers.shape) < 0.5, mothers, fathers)
         mutated = mothers ^ (rng.random(mothers.shape) < flip_chance)
-        population = np.where(np.arange(budget.population)[:, None] <= CROSSOVER_SHARE * budget.population, crossed, mutated)
+        population = np.where(
+            np.arange(budget.population)[:, None] <= CROSSOVER_SHARE * budget.population, crossed, mutated
+        )
         population[0] = parents[0]
 
 
-def search(loci: Loci, genes: Genes, budget: Budget, seed: int, pool: Workers, checkpoints: Checkpoints) -> tuple[Settings, list[Row]]:
+def search(
+    loci: Loci, genes: Genes, budget: Budget, seed: int, pool: Workers, checkpoints: Checkpoints
+) -> tuple[Settings, list[Row]]:
     """The chosen settings, and the history."""
     runs = checkpoints.load()
     waiting = [restart for restart in range(budget.restarts) if restart not in runs]
@@ -93,7 +99,11 @@ class _Finalists:
 
     def best(self, candidates: Iterable[Settings]) -> Settings | None:
         least = max(each.fitness for each in self.merits.values()) - FITNESS_TOLERANCE
-        return max((each for each in candidates if self.merits[each].fitness >= least), key=lambda each: self.merits[each].auc, default=None)
+        return max(
+            (each for each in candidates if self.merits[each].fitness >= least),
+            key=lambda each: self.merits[each].auc,
+            default=None,
+        )
 
     def polished(self, genes: Genes) -> Settings:
         leader = self.best(self.merits)
@@ -112,7 +122,10 @@ class _Finalists:
 def _race(loci: Loci, genes: Genes, budget: Budget, seed: int, restart: int) -> list[Row]:
     score = cache(partial(merit, loci))
     members = evolve(lambda member: score(member).fitness, genes, budget, np.random.default_rng([seed, restart]))
-    return [asdict(member) | score(member)._asdict() | {"restart": restart, "generation": generation, "exact": False} for generation, member in members]
+    return [
+        asdict(member) | score(member)._asdict() | {"restart": restart, "generation": generation, "exact": False}
+        for generation, member in members
+    ]
 
 
 def _leaders(runs: list[list[Row]]) -> list[Settings]:
@@ -134,13 +147,23 @@ def _retunings(settings: Settings, genes: Genes) -> list[Settings]:
         index = genes.choices[name].index(value)
         return genes.choices[name][max(index - 1, 0) : index + 2]
 
-    return [replace(settings, c=c, width=width) for c, width in product(around("c", settings.c), around("width", settings.width))]
+    return [
+        replace(settings, c=c, width=width)
+        for c, width in product(around("c", settings.c), around("width", settings.width))
+    ]
 
 
 def _simplifications(settings: Settings, genes: Genes) -> list[Settings]:
     """One mark fewer, a narrower window, less shift or wider bins. Nothing in the fitness rewards these."""
-    options = [replace(settings, marks=tuple(m for m in settings.marks if m != mark)) for mark in settings.marks if len(settings.marks) > 1]
+    options = [
+        replace(settings, marks=tuple(m for m in settings.marks if m != mark))
+        for mark in settings.marks
+        if len(settings.marks) > 1
+    ]
     narrower = [int(bp) for bp in genes.choices["window_bp"] if bp <= settings.window_bp - settings.bin_bp]
     options += [replace(settings, window_bp=bp) for bp in narrower[-2:]]
-    options += [replace(settings, shift_bp=int(genes.choices["shift_bp"][0])), replace(settings, bin_bp=int(genes.choices["bin_bp"][-1]))]
+    options += [
+        replace(settings, shift_bp=int(genes.choices["shift_bp"][0])),
+        replace(settings, bin_bp=int(genes.choices["bin_bp"][-1])),
+    ]
     return [each for option in options if (each := option.on_grid(genes.base_bp)) != settings]

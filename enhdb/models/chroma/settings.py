@@ -27,7 +27,9 @@ class Settings:
         """Bins are whole base bins, the window is whole bins, and the shift is less than the window."""
         bin_bp = max(1, round(self.bin_bp / base_bp)) * base_bp
         window_bp = -(-self.window_bp // bin_bp) * bin_bp
-        return replace(self, bin_bp=bin_bp, window_bp=window_bp, shift_bp=min(self.shift_bp // bin_bp * bin_bp, window_bp - bin_bp))
+        return replace(
+            self, bin_bp=bin_bp, window_bp=window_bp, shift_bp=min(self.shift_bp // bin_bp * bin_bp, window_bp - bin_bp)
+        )
 
     @property
     def bins(self) -> int:
@@ -62,7 +64,9 @@ class Genes:
 
     def __init__(self, mark_count: int, base_bp: int, fixed: dict[str, float]) -> None:
         self.mark_count, self.base_bp = mark_count, base_bp
-        self.choices: dict[str, tuple[float, ...]] = {name: (fixed[name],) if name in fixed else values for name, values in CHOICES.items()}
+        self.choices: dict[str, tuple[float, ...]] = {
+            name: (fixed[name],) if name in fixed else values for name, values in CHOICES.items()
+        }
         self.bits = [(len(values) - 1).bit_length() for values in self.choices.values()]
         self.length = mark_count + sum(self.bits)
 

@@ -52,7 +52,9 @@ class Trainer:
         self.labels, self.folds, self.settings = loci.labels, loci.folds, settings
         self.profiles = settings.cut(loci.base_profiles, loci.base_bp)
         self.active = np.arange(min(len(self.labels), 5 * np.count_nonzero(self.labels) // 2))
-        self.rows = self._kernel_rows(self.profiles if len(self.active) == len(self.labels) else self.profiles[self.active])
+        self.rows = self._kernel_rows(
+            self.profiles if len(self.active) == len(self.labels) else self.profiles[self.active]
+        )
 
     def fit(self, training: np.ndarray) -> Fit:
         # The classes weigh the same in all, as they do in F.
@@ -60,7 +62,12 @@ class Trainer:
         while True:
             used = np.flatnonzero(training[self.active])
             loci = self.active[used]
-            svm = SVC(C=self.settings.c, kernel="precomputed", class_weight=class_weight, max_iter=ITERATIONS_PER_LOCUS * len(used))
+            svm = SVC(
+                C=self.settings.c,
+                kernel="precomputed",
+                class_weight=class_weight,
+                max_iter=ITERATIONS_PER_LOCUS * len(used),
+            )
             with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
                 svm.fit(self.rows[used].take(loci, axis=1), self.labels[loci].astype(int))
             weights, bias = svm.dual_coef_[0], float(svm.intercept_[0])

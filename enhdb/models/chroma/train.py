@@ -14,7 +14,16 @@ from enhdb.models.chroma.checkpoints import Checkpoints, discard
 from enhdb.models.chroma.search import PAPER_BUDGET, Budget, search
 from enhdb.models.chroma.settings import WINDOWS_BP, Genes, Settings
 from enhdb.models.chroma.svm import FOLDS, Loci, Trainer
-from enhdb.models.labels import FEWEST_POSITIVES, Folds, LabelSet, distal_positives, label_sets, require_positives, training_region, with_role
+from enhdb.models.labels import (
+    FEWEST_POSITIVES,
+    Folds,
+    LabelSet,
+    distal_positives,
+    label_sets,
+    require_positives,
+    training_region,
+    with_role,
+)
 from enhdb.models.marks import Mark, base_bin, load_marks, where_all_have_data
 from enhdb.models.metrics import Calibration, Curve
 from enhdb.models.regions import Regions, random_summits
@@ -89,10 +98,17 @@ def train(
     fixed = (WITHOUT_SEARCH if no_search else {}) | {key: value for key, value in given.items() if value is not None}
     budget = PAPER_BUDGET if paper_budget else Budget(restarts, population, generations)
     sample, pool = store.sample_name(sample, must_exist=True), Workers(workers, scheduler)
-    asked = {"holdout": list(holdout), "seed": seed, "max_positives": max_positives, "budget": None if no_search else asdict(budget)}
+    asked = {
+        "holdout": list(holdout),
+        "seed": seed,
+        "max_positives": max_positives,
+        "budget": None if no_search else asdict(budget),
+    }
     with drafting_model(store, name, sample, replace, **asked) as draft:
         regions = Regions(store, sample)
-        sets = label_sets(store, sample, positives, with_role(store, sample, "p300") or with_role(store, sample, "open"))
+        sets = label_sets(
+            store, sample, positives, with_role(store, sample, "p300") or with_role(store, sample, "open")
+        )
         assayed = regions.assayed()
         candidates = load_marks(regions, assayed, marks, pool)
         region = training_region(regions, where_all_have_data(assayed, candidates), sets, holdout)
@@ -114,7 +130,8 @@ def train(
             trained_on=[each.manifest.dataset for each in sets],
             region=region,
             curve=curve,
-            evaluation=f"positives against random loci, on {folds.description}" + ("" if no_search else " that also steered the search"),
+            evaluation=f"positives against random loci, on {folds.description}"
+            + ("" if no_search else " that also steered the search"),
             figures={"positives": int(loci.labels.sum()), **{key: model.settings[key] for key in ("marks", *given)}},
             tables={"search_history": _history_table(history, candidates)} if history else None,
         )
@@ -123,7 +140,13 @@ def train(
 
 
 def training_loci(
-    regions: Regions, region: pl.DataFrame, sets: list[LabelSet], marks: list[Mark], most: int, window_bp: int, seed: int
+    regions: Regions,
+    region: pl.DataFrame,
+    sets: list[LabelSet],
+    marks: list[Mark],
+    most: int,
+    window_bp: int,
+    seed: int,
 ) -> tuple[Loci, Folds]:
     genome, rng = regions.genome, np.random.default_rng(seed)
     # An annotation's elements, such as VISTA's, are routinely wider than a peak.
@@ -149,7 +172,9 @@ def _base_profiles(regions: Regions, loci: pl.DataFrame, marks: list[Mark], base
     regions.session.add("loci", loci.with_columns(summit=pl.col("summit") // base_bp * base_bp).with_row_index("locus"))
     profiles = np.zeros((len(marks), loci.height, bins), np.float32)
     for profile, mark in zip(profiles, track(marks, "Extracting profiles"), strict=True):
-        rows = regions.session.step("mark_profiles", sample=mark.manifest.sample, mark=mark.name, window_bp=bins * base_bp)
+        rows = regions.session.step(
+            "mark_profiles", sample=mark.manifest.sample, mark=mark.name, window_bp=bins * base_bp
+        )
         cells = rows["locus"].to_numpy().astype(int) * bins + rows["offset_bp"].to_numpy() // base_bp + bins // 2
         sums = np.bincount(cells, rows["value"].to_numpy(), profile.size).reshape(profile.shape)
         profile[:] = mark.scaled(sums * regions.store.bin_size / base_bp)
@@ -164,7 +189,12 @@ def _final_model(loci: Loci, settings: Settings, marks: list[Mark]) -> tuple[Mod
         calibration = Calibration.fit(held_out, loci.labels)
     curve = Curve(calibration(held_out), loci.labels)
     described = asdict(settings) | {"marks": [marks[index].name for index in settings.marks], "base_bp": loci.base_bp}
-    arrays = {"vectors": trainer.profiles[fit.support], "weights": fit.weights, "bias": np.array(fit.bias), "calibration": calibration.to_array()}
+    arrays = {
+        "vectors": trainer.profiles[fit.support],
+        "weights": fit.weights,
+        "bias": np.array(fit.bias),
+        "calibration": calibration.to_array(),
+    }
     return Model("chroma", float(curve.cutoffs[np.argmax(curve.f_scores)]), described, arrays), curve
 
 

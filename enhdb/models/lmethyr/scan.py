@@ -30,7 +30,9 @@ def window_values(codes: np.ndarray, weights: np.ndarray, bias: float) -> np.nda
 def require_sequence(regions: Regions) -> stored.Sequence:
     if sequence := stored.Sequence.if_loaded(regions.store):
         return sequence
-    raise UserError("lmethyr works from the genome's sequence; load it with `enhdb ingest sequence` or `enhdb fetch --sequence`")
+    raise UserError(
+        "lmethyr works from the genome's sequence; load it with `enhdb ingest sequence` or `enhdb fetch --sequence`"
+    )
 
 
 class LmethyrScan(Scan):
@@ -57,7 +59,9 @@ class LmethyrScan(Scan):
         windows = windows[~np.isnan(values[windows])]
         return windows, self.calibration(values[windows])
 
-    def call(self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, cutoff: float, top: int | None) -> Calls:
+    def call(
+        self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, cutoff: float, top: int | None
+    ) -> Calls:
         """Positive windows that follow each other are joined."""
         follows = np.append(False, np.diff(places) == STEP_BP)
         positive = _first_with_runs(scores, allowed, follows, top) if top else allowed & (scores >= cutoff)
@@ -65,7 +69,9 @@ class LmethyrScan(Scan):
         firsts, lasts = np.flatnonzero(positive & ~continues), np.flatnonzero(positive & ~np.roll(continues, -1))
         windows, run = expand(firsts, lasts - firsts + 1)
         best = windows[np.lexsort((-scores[windows], run))][np.searchsorted(run, np.arange(len(firsts)))]
-        return Calls(best, places[firsts] - places[best] - WINDOW_BP // 2, places[lasts] - places[best] + WINDOW_BP // 2)
+        return Calls(
+            best, places[firsts] - places[best] - WINDOW_BP // 2, places[lasts] - places[best] + WINDOW_BP // 2
+        )
 
 
 def _first_with_runs(scores: np.ndarray, allowed: np.ndarray, follows: np.ndarray, runs: int) -> np.ndarray:

@@ -18,7 +18,9 @@ CANDIDATES_PER_NEGATIVE = 30
 DRAWS = 20
 
 
-def anchor_features(regions: Regions, sequence: Sequence, known: pl.DataFrame, anchored: np.ndarray) -> tuple[np.ndarray, str]:
+def anchor_features(
+    regions: Regions, sequence: Sequence, known: pl.DataFrame, anchored: np.ndarray
+) -> tuple[np.ndarray, str]:
     """The 5-mer frequencies of the LMRs on known enhancers or, if those are too few, of the known enhancers themselves."""
     if len(anchored) >= FEWEST_ANCHORS:
         return anchored, f"{len(anchored):,} LMRs that overlap a positive element"
@@ -30,7 +32,9 @@ def anchor_features(regions: Regions, sequence: Sequence, known: pl.DataFrame, a
             f"only {len(anchored)} LMRs overlap a positive element, and only {len(own)} positive elements have a sequence; "
             f"{FEWEST_ANCHORS} of either are needed. Load more of the genome, or VISTA's FASTA export, which carries its own"
         )
-    note(f"only {len(anchored)} LMRs overlap a positive element, so the {len(own):,} elements' own sequences are the anchors")
+    note(
+        f"only {len(anchored)} LMRs overlap a positive element, so the {len(own):,} elements' own sequences are the anchors"
+    )
     return kmer_frequencies(own), f"the sequences of {len(own):,} positive elements"
 
 
@@ -39,22 +43,39 @@ def log_density(anchors: np.ndarray, points: np.ndarray) -> np.ndarray:
     components = PCA(COMPONENTS, whiten=True, svd_solver="full").fit(anchors.astype(float))
     centres, bandwidth = components.transform(anchors), len(anchors) ** (-1 / (COMPONENTS + 4))
     pieces = np.array_split(components.transform(points), len(points) // 2000 + 1)
-    sums = np.concatenate([logsumexp(-cdist(piece, centres, "sqeuclidean") / (2 * bandwidth**2), axis=1) for piece in pieces])
+    sums = np.concatenate(
+        [logsumexp(-cdist(piece, centres, "sqeuclidean") / (2 * bandwidth**2), axis=1) for piece in pieces]
+    )
     return sums - np.log(len(anchors)) - COMPONENTS / 2 * np.log(2 * np.pi * bandwidth**2)
 
 
-def random_negatives(regions: Regions, sequence: Sequence, lmrs: pl.DataFrame, free: pl.DataFrame, match_gc: bool, rng: np.random.Generator) -> pl.DataFrame:
+def random_negatives(
+    regions: Regions,
+    sequence: Sequence,
+    lmrs: pl.DataFrame,
+    free: pl.DataFrame,
+    match_gc: bool,
+    rng: np.random.Generator,
+) -> pl.DataFrame:
     """For each LMR, a locus of its length on its chromosome, wholly within `free`."""
     each = CANDIDATES_PER_NEGATIVE if match_gc else 1
     waiting, found = lmrs.select(SPAN).with_row_index("lmr"), []
     for _ in range(DRAWS):
         models = waiting[np.repeat(np.arange(waiting.height), each)]
-        drawn = random_summits(regions.genome, free, models["chrom"], rng).with_columns(lmr=models["lmr"], end=pl.col("start") + models["end"] - models["start"])
-        room = free["end"].to_numpy()[np.searchsorted(regions.genome.on_axis(free, "start"), regions.genome.on_axis(drawn, "start"), "right") - 1]
+        drawn = random_summits(regions.genome, free, models["chrom"], rng).with_columns(
+            lmr=models["lmr"], end=pl.col("start") + models["end"] - models["start"]
+        )
+        room = free["end"].to_numpy()[
+            np.searchsorted(regions.genome.on_axis(free, "start"), regions.genome.on_axis(drawn, "start"), "right") - 1
+        ]
         fitting = drawn["end"].to_numpy() <= room
         drawn = drawn.filter(fitting)
         if match_gc:
-            drawn = drawn[np.argsort(np.abs(_gc(sequence, drawn) - np.repeat(_gc(sequence, waiting), each)[fitting]), kind="stable")]
+            drawn = drawn[
+                np.argsort(
+                    np.abs(_gc(sequence, drawn) - np.repeat(_gc(sequence, waiting), each)[fitting]), kind="stable"
+                )
+            ]
         found.append(drawn.unique("lmr", keep="first"))
         waiting = waiting.join(found[-1], on="lmr", how="anti", maintain_order="left")
         if waiting.is_empty():

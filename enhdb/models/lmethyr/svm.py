@@ -25,7 +25,9 @@ class Choice:
 
 
 # With equal weights the line between RP and LP does not matter.
-CHOICES = [Choice(*each) for each in product(DELTAS, WEIGHTS, C_VALUES) if each[1][RP] > each[1][LP] or each[0] == DELTAS[0]]
+CHOICES = [
+    Choice(*each) for each in product(DELTAS, WEIGHTS, C_VALUES) if each[1][RP] > each[1][LP] or each[0] == DELTAS[0]
+]
 
 
 @dataclass
@@ -36,7 +38,11 @@ class Examples:
     likely_negatives: float
 
     def sets(self, delta: float) -> np.ndarray:
-        return np.select([np.isnan(self.quantiles), self.quantiles >= 1 - self.likely_negatives, self.quantiles < delta], [RN, LN, RP], LP)
+        return np.select(
+            [np.isnan(self.quantiles), self.quantiles >= 1 - self.likely_negatives, self.quantiles < delta],
+            [RN, LN, RP],
+            LP,
+        )
 
     @property
     def labels(self) -> np.ndarray:

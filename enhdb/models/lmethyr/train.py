@@ -69,8 +69,18 @@ def train(
     require_range(likely_negatives, "--likely-negatives", 0, 0.5)
     require_range(max_coverage, "--max-coverage", 0.0001, 1)
     require_range(seed, "--seed", 0, 2**31)
-    sample, pool, rng = store.sample_name(sample, must_exist=True), Workers(workers, scheduler), np.random.default_rng(seed)
-    asked = {"holdout": list(holdout), "seed": seed, "likely_negatives": likely_negatives, "max_coverage": max_coverage, "match_gc": match_gc}
+    sample, pool, rng = (
+        store.sample_name(sample, must_exist=True),
+        Workers(workers, scheduler),
+        np.random.default_rng(seed),
+    )
+    asked = {
+        "holdout": list(holdout),
+        "seed": seed,
+        "likely_negatives": likely_negatives,
+        "max_coverage": max_coverage,
+        "match_gc": match_gc,
+    }
     with drafting_model(store, name, sample, replace, **asked) as draft, threadpool_limits(1):
         regions = Regions(store, sample)
         sequence, (known, known_sets) = require_sequence(regions), _known_enhancers(regions, positives, holdout)
@@ -80,24 +90,44 @@ def train(
         anchored = regions.touching(lmrs, known)
         anchors, anchors_used = anchor_features(regions, sequence, known, frequencies[anchored])
         lmrs = lmrs.with_columns(anchor=pl.Series(anchored), density=pl.Series(log_density(anchors, frequencies)))
-        lmrs = lmrs.with_columns(rank=pl.col("density").rank("ordinal", descending=True), density=pl.col("density").exp())
-        taken = pl.concat([store.read("segments", segments).filter(type="LMR").select(SPAN), regions.session.sql("FROM annotated('exon', $sample)").select(SPAN)])
-        free, folds = regions.without(region, taken), Folds.balancing(store.genome, store.genome.on_axis(lmrs, "start"), FOLDS)
+        lmrs = lmrs.with_columns(
+            rank=pl.col("density").rank("ordinal", descending=True), density=pl.col("density").exp()
+        )
+        taken = pl.concat(
+            [
+                store.read("segments", segments).filter(type="LMR").select(SPAN),
+                regions.session.sql("FROM annotated('exon', $sample)").select(SPAN),
+            ]
+        )
+        free, folds = (
+            regions.without(region, taken),
+            Folds.balancing(store.genome, store.genome.on_axis(lmrs, "start"), FOLDS),
+        )
 
         def with_negatives() -> tuple[pl.DataFrame, Examples]:
             negatives = random_negatives(regions, sequence, lmrs, free, match_gc, rng)
             loci = pl.concat([lmrs, negatives], how="diagonal_relaxed")
             features = np.vstack([frequencies, kmer_frequencies(sequence.of_loci(negatives))])
-            return loci, Examples(features, ((loci["rank"] - 1) / lmrs.height).to_numpy(), folds.at(store.genome.on_axis(loci, "start")), likely_negatives)
+            return loci, Examples(
+                features,
+                ((loci["rank"] - 1) / lmrs.height).to_numpy(),
+                folds.at(store.genome.on_axis(loci, "start")),
+                likely_negatives,
+            )
 
         loci, examples = with_negatives()
         cap = _coverage_threshold(regions, sequence, region, max_coverage)
         choice = _choose(examples, cap, pool, rng)
         # With few LMRs the model would hang on which random loci were drawn, so several draws are averaged.
-        fits = [examples.fit(choice), *(with_negatives()[1].fit(choice) for _ in range(min(MOST_REDRAWS, ENOUGH_NEGATIVES // lmrs.height)))]
+        fits = [
+            examples.fit(choice),
+            *(with_negatives()[1].fit(choice) for _ in range(min(MOST_REDRAWS, ENOUGH_NEGATIVES // lmrs.height))),
+        ]
         weights, bias = np.mean([fit[0] for fit in fits], axis=0), float(np.mean([fit[1] for fit in fits]))
         if threshold := max(0.0, cap(weights, bias)):
-            note(f"the model called more than --max-coverage allows, so its threshold is raised from 0 to {threshold:.3g}")
+            note(
+                f"the model called more than --max-coverage allows, so its threshold is raised from 0 to {threshold:.3g}"
+            )
         held_out = examples.held_out_values(choice)
         calibration = Calibration.fit(held_out, examples.labels)
         settings = asdict(choice) | {"anchors": anchors_used, "threshold": threshold}
@@ -115,10 +145,14 @@ def train(
         )
 
 
-def _known_enhancers(regions: Regions, positives: Sequence[str], holdout: Sequence[str]) -> tuple[pl.DataFrame, list[Manifest]]:
+def _known_enhancers(
+    regions: Regions, positives: Sequence[str], holdout: Sequence[str]
+) -> tuple[pl.DataFrame, list[Manifest]]:
     vista = regions.store.annotations(regions.sample, "vista")
     if not (positives or vista):
-        raise UserError("lmethyr ranks LMRs by known enhancers: ingest VISTA with --kind vista, or name others with --positives")
+        raise UserError(
+            "lmethyr ranks LMRs by known enhancers: ingest VISTA with --kind vista, or name others with --positives"
+        )
     sets = label_sets(regions.store, regions.sample, positives, vista)
     known = pl.concat(each.rows for each in sets)
     if holdout:
@@ -137,7 +171,11 @@ def _training_lmrs(regions: Regions, segments: Manifest, holdout: Sequence[str])
     """The LMRs to learn from, and the region of the chromosomes that have them."""
     region = regions.less_holdout(regions.sequenced(), holdout)
     region = on_chroms(region, {chrom for chrom in regions.genome.names if plain_name(chrom) not in ("x", "y")})
-    lmrs = regions.store.read("segments", segments).filter(pl.col("type") == "LMR", (pl.col("end") - pl.col("start")).is_between(*LMR_BP)).select(SPAN)
+    lmrs = (
+        regions.store.read("segments", segments)
+        .filter(pl.col("type") == "LMR", (pl.col("end") - pl.col("start")).is_between(*LMR_BP))
+        .select(SPAN)
+    )
     lmrs = lmrs.filter(~regions.touching(lmrs, regions.without(regions.genome.whole(), region)))
     if lmrs.height < FEWEST_LMRS:
         raise UserError(
@@ -147,7 +185,9 @@ def _training_lmrs(regions: Regions, segments: Manifest, holdout: Sequence[str])
     return lmrs, on_chroms(region, set(lmrs["chrom"].unique()))
 
 
-def _coverage_threshold(regions: Regions, sequence: stored.Sequence, region: pl.DataFrame, share: float) -> Callable[[np.ndarray, float], float]:
+def _coverage_threshold(
+    regions: Regions, sequence: stored.Sequence, region: pl.DataFrame, share: float
+) -> Callable[[np.ndarray, float], float]:
     """For a model, the lowest threshold at which its windows cover at most this share of the longest training chromosome."""
     genome = regions.genome
     chrom = max(np.unique(genome.numbers(region["chrom"])), key=lambda number: genome.lengths[number])
@@ -155,18 +195,28 @@ def _coverage_threshold(regions: Regions, sequence: stored.Sequence, region: pl.
 
     def threshold(weights: np.ndarray, bias: float) -> float:
         # A step is covered as soon as the best of the windows over it is called.
-        padded = (np.pad(window_values(codes, weights, bias), STEPS - 1, constant_values=-np.inf) for codes in stretches if len(codes) >= STEPS * STEP_BP)
+        padded = (
+            np.pad(window_values(codes, weights, bias), STEPS - 1, constant_values=-np.inf)
+            for codes in stretches
+            if len(codes) >= STEPS * STEP_BP
+        )
         best = np.concatenate([sliding_window_view(values, STEPS).max(axis=1) for values in padded])
         return float(np.nextafter(np.quantile(best, 1 - share, method="higher"), np.inf))
 
     return threshold
 
 
-def _choose(examples: Examples, cap: Callable[[np.ndarray, float], float], pool: Workers, rng: np.random.Generator) -> Choice:
+def _choose(
+    examples: Examples, cap: Callable[[np.ndarray, float], float], pool: Workers, rng: np.random.Generator
+) -> Choice:
     """The best choice under the coverage cap or, if none is under it, of all."""
     some = examples.rows(np.sort(rng.permutation(len(examples.folds))[:MOST_CHOOSING_EXAMPLES]))
     results = dict(zip(CHOICES, pool.map(some.f_and_precision, CHOICES, "Cross-validating"), strict=True))
     fits = pool.map(some.fit, CHOICES, "Checking coverage")
-    fitting = [choice for choice, fit in zip(CHOICES, fits, strict=True) if results[choice][0] > 0 and cap(*fit) <= 0] or CHOICES
+    fitting = [
+        choice for choice, fit in zip(CHOICES, fits, strict=True) if results[choice][0] > 0 and cap(*fit) <= 0
+    ] or CHOICES
     best_f = max(results[choice][0] for choice in fitting)
-    return max((each for each in fitting if results[each][0] >= best_f - F_TOLERANCE), key=lambda each: results[each][::-1])
+    return max(
+        (each for each in fitting if results[each][0] >= best_f - F_TOLERANCE), key=lambda each: results[each][::-1]
+    )

@@ -1,0 +1,197 @@
+"""A simulated experiment with planted enhancers and promoters, written as ordinary files."""
+
+import gzip
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyBigWig
+
+from enhdb.arrays import expand
+
+BIN_BP = 100
+SLOT_BP = 10_000  # each holds at most one element
+SAMPLES = ("liver", "brain")
+# Each mark's height at active enhancers and at promoters, over a background of 1.
+MARKS = {"H3K4me1": (4.0, 1.5), "H3K27ac": (3.5, 8.0), "H3K4me3": (0.5, 14.0), "H3K27me3": (0.0, 0.0)}
+MOTIFS = (b"TGACTCA", b"CAAAGTCCA", b"TGTTTAC")
+SHARES = {"promoter": 0.12, "shared": 0.12, "liver": 0.1, "brain": 0.1, "poised": 0.1, "none": 0.46}
+
+
+@dataclass
+class Simulation:
+    sizes: dict[str, int]
+    seed: int = 0
+    elements: pl.DataFrame = field(init=False)  # chrom, centre, type, strength
+
+    def __post_init__(self) -> None:
+        self.rng = np.random.default_rng(self.seed)
+        slots = pl.concat(
+            pl.DataFrame({"chrom": chrom, "centre": np.arange(SLOT_BP, length - SLOT_BP, SLOT_BP)})
+            for chrom, length in self.sizes.items()
+        )
+        count = slots.height
+        self.elements = slots.with_columns(
+            centre=pl.col("centre") + self.rng.integers(-2000, 2000, count),
+            type=pl.Series(self.rng.choice(list(SHARES), count, p=list(SHARES.values()))),
+            strength=pl.Series(self.rng.lognormal(0, 0.6, count)),
+        ).filter(pl.col("type") != "none")
+
+    def of_type(self, *types: str) -> pl.DataFrame:
+        return self.elements.filter(pl.col("type").is_in(types))
+
+    def enhancers(self, sample: str) -> pl.DataFrame:
+        return self.of_type("shared", sample)
+
+    def signal(self, sample: str, mark: str) -> Iterator[tuple[str, np.ndarray]]:
+        """Each chromosome's read counts: two humps around each element's open middle, under Poisson noise."""
+        offsets = np.arange(-20, 21)
+        shape = np.exp(-0.5 * ((np.abs(offsets) - 4) / 3.5) ** 2)
+        at_enhancers, at_promoters = MARKS.get(mark, (0.0, 0.0))
+        heights = {
+            "shared": at_enhancers,
+            sample: at_enhancers,
+            "promoter": at_promoters,
+            "poised": {"H3K4me1": 3.0, "H3K27me3": 3.0}.get(mark, 0.0),
+        }
+        for chrom, length in self.sizes.items():
+            here, rates = self.elements.filter(chrom=chrom), np.ones(-(-length // BIN_BP))
+            height = (here["type"].replace_strict(heights, default=0.0) * here["strength"]).to_numpy()
+            rates[here["centre"].to_numpy()[:, None] // BIN_BP + offsets] += height[:, None] * shape
+            yield chrom, self.rng.poisson(rates)
+
+    def write_signal(self, path: Path, sample: str, mark: str) -> None:
+        with pyBigWig.open(str(path), "w") as out:
+            out.addHeader(list(self.sizes.items()), maxZooms=2)
+            for chrom, counts in self.signal(sample, mark):
+                out.addEntries(
+                    chrom, 0, values=counts[: self.sizes[chrom] // BIN_BP].astype(float), span=BIN_BP, step=BIN_BP
+                )
+
+    def write_peaks(self, path: Path, elements: pl.DataFrame, share: float) -> None:
+        """As narrowPeak. Strong elements are likelier to be seen."""
+        seen = elements.filter(
+            self.rng.random(elements.height) < share * np.minimum(elements["strength"].to_numpy() + 0.3, 1)
+        )
+        columns = {
+            "name": pl.lit("."),
+            "score": (100 * pl.col("strength")).cast(int),
+            "strand": pl.lit("."),
+            "signal": pl.col("strength").round(3),
+        }
+        write_bed(path, seen, 150, **columns, p=pl.lit(-1), q=pl.lit(-1), summit=pl.lit(150))
+
+    def bases(self, chrom: str) -> np.ndarray:
+        """Letters that are poor in CpG, but for islands at promoters, with motifs at enhancers."""
+        letters = np.frombuffer(b"AAATTTCCGG", np.uint8)[self.rng.integers(0, 10, self.sizes[chrom], np.uint8)]
+        cpgs = cg_positions(letters)
+        letters[cpgs[self.rng.random(len(cpgs)) < 0.77]] = ord("T")
+        here = self.elements.filter(chrom=chrom)
+        islands = here.filter(type="promoter")["centre"].to_numpy()[:, None] + np.arange(-500, 500)
+        letters[islands] = np.frombuffer(b"ATCCGG", np.uint8)[self.rng.integers(0, 6, islands.shape)]
+        centres = here.filter(pl.col("type") != "promoter")["centre"].to_numpy()
+        for motif in (*MOTIFS * 6, *[b"CG"] * 6):
+            letters[(centres + self.rng.integers(-300, 300, len(centres)))[:, None] + np.arange(len(motif))] = list(
+                motif
+            )
+        letters[:1000] = ord("N")
+        return letters
+
+    def methylome(self, sample: str, chrom: str, cpgs: np.ndarray) -> pl.DataFrame:
+        """In MethylSeekR's columns: promoters are unmethylated, and active enhancers low."""
+        levels = self.rng.beta(9, 1, len(cpgs))
+        for elements, reach, level in ((self.of_type("promoter"), 600, 0.03), (self.enhancers(sample), 350, 0.22)):
+            centres = elements.filter(chrom=chrom)["centre"].to_numpy()
+            first, after = np.searchsorted(cpgs, centres - reach), np.searchsorted(cpgs, centres + reach)
+            levels[expand(first, after - first)[0]] = level
+        coverage = self.rng.poisson(24, len(cpgs)) + 1
+        return pl.DataFrame(
+            {"chrom": chrom, "position": cpgs + 1, "total": coverage, "methylated": self.rng.binomial(coverage, levels)}
+        )
+
+    def write_sequence_and_methylome(self, fasta: Path, methylome: Path, sample: str) -> None:
+        with fasta.open("wb") as bases, methylome.open("wb") as calls:
+            for chrom in self.sizes:
+                letters = self.bases(chrom)
+                lines = np.pad(letters, (0, -len(letters) % 100), constant_values=ord("\n")).reshape(-1, 100)
+                bases.write(
+                    f">{chrom}\n".encode() + np.pad(lines, ((0, 0), (0, 1)), constant_values=ord("\n")).tobytes()
+                )
+                self.methylome(sample, chrom, cg_positions(letters)).write_csv(
+                    calls, separator="\t", include_header=False
+                )
+
+    def write_annotations(self, folder: Path) -> None:
+        promoters, enhancers = self.of_type("promoter").with_row_index(), self.of_type("shared", *SAMPLES)
+        genes = promoters.select(
+            "chrom",
+            start="centre",
+            end=pl.col("centre") + 6000,
+            name=pl.format("GENE{}", "index"),
+            score=0,
+            strand=pl.lit("+"),
+        )
+        genes.write_csv(folder / "genes.bed", separator="\t", include_header=False)
+        write_bed(folder / "cpg_islands.bed", promoters, 500)
+        write_bed(folder / "fantom.bed", enhancers.sample(fraction=0.3, seed=self.seed), 200)
+        write_bed(folder / "conserved.bed", self.elements.sample(fraction=0.5, seed=self.seed), 150)
+        tested = self.of_type("shared", "poised").sample(fraction=0.6, seed=self.seed)
+        write_bed(
+            folder / "vista.bed",
+            tested,
+            600,
+            name=pl.lit("."),
+            status=pl.col("type").replace({"shared": "positive", "poised": "negative"}),
+        )
+        write_bed(folder / "planted_enhancers.bed", enhancers, 300, name=pl.col("type"))
+        names = genes["name"].to_list()
+        sets = (
+            f"set {number}\tsimulated\t" + "\t".join(self.rng.choice(names, min(20, len(names)), replace=False))
+            for number in range(30)
+        )
+        with gzip.open(folder / "gene_sets.gmt.gz", "wt") as out:
+            out.write("\n".join(sets) + "\n")
+
+    def write(self, folder: Path) -> None:
+        """Everything, with `genome.sizes` and `sheet.tsv` to load it by."""
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "genome.sizes").write_text("".join(f"{chrom}\t{length}\n" for chrom, length in self.sizes.items()))
+        self.write_sequence_and_methylome(folder / "genome.fa", folder / "liver.methylation.tsv", "liver")
+        self.write_annotations(folder)
+        rows = [
+            ("type", "file", "sample", "mark", "kind"),
+            ("sequence", "genome.fa", "", "", ""),
+            ("methylation", "liver.methylation.tsv", "liver", "", ""),
+        ]
+        annotations = {
+            "genes": "gene",
+            "cpg_islands": "cpg_island",
+            "vista": "vista",
+            "fantom": "fantom",
+            "conserved": "conserved",
+        }
+        rows += [("annotation", f"{file}.bed", "", "", kind) for file, kind in annotations.items()]
+        for sample in SAMPLES:
+            for mark in MARKS:
+                self.write_signal(folder / f"{sample}.{mark}.bw", sample, mark)
+                rows.append(("signal", f"{sample}.{mark}.bw", sample, mark, ""))
+            for target, elements, share in (
+                ("p300", self.enhancers(sample), 0.7),
+                ("DHS", self.of_type("shared", sample, "promoter"), 0.95),
+            ):
+                self.write_peaks(folder / f"{sample}.{target}.narrowPeak", elements, share)
+                rows.append(("peaks", f"{sample}.{target}.narrowPeak", sample, target, ""))
+        (folder / "sheet.tsv").write_text("".join("\t".join(row) + "\n" for row in rows))
+
+
+def cg_positions(letters: np.ndarray) -> np.ndarray:
+    return np.flatnonzero((letters[:-1] == ord("C")) & (letters[1:] == ord("G")))
+
+
+def write_bed(path: Path, elements: pl.DataFrame, reach: int, **columns: pl.Expr) -> None:
+    rows = elements.sort("chrom", "centre").select(
+        "chrom", start=pl.col("centre") - reach, end=pl.col("centre") + reach, **columns
+    )
+    rows.write_csv(path, separator="\t", include_header=False)

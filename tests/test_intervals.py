@@ -1,0 +1,129 @@
+"""The interval macros against brute force."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import write
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+import enhdb
+from enhdb.store.connection import Session
+from enhdb.store.store import Store
+
+LENGTH = 3_000_000
+# Edges crowd around the tiles' boundaries, so that touching, nested and 1 bp intervals are common.
+edges = st.builds(
+    lambda tile, off: max(0, tile + off),
+    st.sampled_from([0, 1 << 10, 1 << 12, 1 << 13, 1 << 14, 1 << 15, 5 << 14, 1 << 20, LENGTH]),
+    st.integers(-2, 2),
+) | st.integers(0, 70_000)
+interval = st.builds(
+    lambda chrom, a, b: (chrom, min(a, b), max(a, b) + (a == b)),
+    st.sampled_from(["chr1", "chr1", "chr2"]),
+    edges,
+    edges,
+)
+short = st.builds(lambda start, width: ("chr1", start, start + width), edges, st.integers(1, 3))
+tables = st.lists(interval | short, max_size=12)
+WHOLE = [("chr1", 0, LENGTH), ("chr1", 5, 6), ("chr1", 6, 7), ("chr1", 5, 6)]
+
+
+@pytest.fixture(scope="module")
+def ask(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("intervals")
+    session = Session(Store(enhdb.init(folder / "s", write(folder / "sizes", [("chr1", LENGTH)])).path))
+
+    def ask(query, **named):
+        for name, rows in named.items():
+            session.add(name, pl.DataFrame(rows, {"chrom": str, "start": int, "end": int}, orient="row"))
+        return Counter(session.sql(query).rows())
+
+    return ask
+
+
+def shared(x, y):
+    return min(x[2], y[2]) - max(x[1], y[1]) if x[0] == y[0] else -LENGTH
+
+
+@given(tables, tables)
+@example(WHOLE, WHOLE)
+def test_overlap_with_inputs_named_a_and_b_in_both_orders(ask, a, b):
+    for first, second, query in ((a, b, "FROM overlap('a', 'b')"), (b, a, "FROM overlap('b', 'a')")):
+        assert ask(query, a=a, b=b) == Counter(
+            (*x, *y, shared(x, y)) for x in first for y in second if shared(x, y) > 0
+        )
+
+
+@given(tables, tables)
+@example(WHOLE, WHOLE)
+def test_count_overlaps(ask, a, b):
+    assert ask("FROM count_overlaps('b', 'a')", a=a, b=b) == Counter((*x, sum(shared(x, y) > 0 for y in a)) for x in b)
+
+
+@given(tables, tables)
+@example(WHOLE, WHOLE)
+@example([("chr1", 10, 20)], [("chr1", 25, 30), ("chr1", 2, 5), ("chr1", 0, 5)])
+@example(
+    [("chr1", 20_000, 20_001), ("chr1", 2_000_000, 2_000_001)],
+    [("chr1", 0, 9000), ("chr1", 5000, 5001), ("chr1", 100, 9000)],
+)
+def test_nearest(ask, a, b):
+    def nearest(x):
+        options = [(max(0, 1 - shared(x, y)), y) for y in a if y[0] == x[0]]
+        return (*x, *min(options)[1], min(options)[0]) if options else (*x, None, None, None, None)
+
+    assert ask("FROM nearest('b', 'a')", a=a, b=b) == Counter(map(nearest, b))
+
+
+def runs(mask):
+    steps = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return zip(steps[::2], steps[1::2], strict=True)
+
+
+def painted(table, chrom):
+    mask = np.zeros(LENGTH + 10, bool)
+    for _, start, end in (row for row in table if row[0] == chrom):
+        mask[start:end] = True
+    return mask
+
+
+@given(tables, tables)
+@example(WHOLE, WHOLE[1:])
+def test_subtract(ask, a, b):
+    expected = Counter(
+        (chrom, start + low, start + high)
+        for chrom, start, end in b
+        for low, high in runs(~painted(a, chrom)[start:end])
+    )
+    assert ask("FROM subtract('b', 'a')", a=a, b=b) == expected
+
+
+@given(tables)
+@example(WHOLE[1:])
+def test_merge_joins_touching_intervals(ask, a):
+    merged = [(chrom, *run) for chrom in ("chr1", "chr2") for run in runs(painted(a, chrom))]
+    assert ask("FROM merge_intervals('a')", a=a) == Counter((*m, sum(shared(m, x) > 0 for x in a)) for m in merged)
+
+
+def test_macros_take_ctes_and_keep_other_columns(ask):
+    ctes = """WITH a AS (SELECT 'chr1' AS chrom, 0 AS start, 9 AS "end", 'x' AS name), b AS (SELECT * REPLACE (5 AS start, 'y' AS name) FROM a) """
+    assert ask(ctes + "SELECT name, name_b, overlap_bp FROM overlap('a', 'b')") == {("x", "y", 4): 1}
+    assert ask(ctes + "SELECT name, name_b, distance FROM nearest('a', 'b')") == {("x", "y", 0): 1}
+    assert ask(ctes + """, c AS (FROM subtract('a', 'b')) SELECT name, "end" FROM subtract('c', 'b')""") == {
+        ("x", 5): 1
+    }
+
+
+def test_an_empty_interval_overlaps_nothing(ask):
+    assert ask("FROM count_overlaps('a', 'b')", a=[("chr1", 5, 5)], b=[("chr1", 0, 9)]) == {("chr1", 5, 5, 0): 1}
+
+
+def test_one_large_chromosome_is_not_quadratic(ask):
+    """A quadratic plan would compare 4e11 pairs, and never finish."""
+    ctes = """WITH a AS (SELECT 'c' AS chrom, i * 1000 AS start, i * 1000 + 150 AS "end" FROM range(200000) t(i)),
+    b AS (SELECT 'c' AS chrom, i * 100 AS start, i * 100 + 10 AS "end" FROM range(2000000) t(i) UNION ALL SELECT 'c', 0, 200000000) """
+    assert ask(ctes + "SELECT count(*) FROM overlap('a', 'b')") == {(600_000,): 1}
+    assert ask(ctes + "SELECT count(*), max(distance) FROM nearest('a', 'b')") == {(200_000, 0): 1}

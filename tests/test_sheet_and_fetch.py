@@ -1,0 +1,109 @@
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+import pytest
+from helpers import rows, write
+
+import enhdb
+from enhdb.errors import UserError
+from enhdb.ingest.fetch import addresses
+
+SHEET = [
+    ("type", "file", "sample", "mark"),
+    ("signal", "in/1.bg", "HeLa", "K4"),
+    ("signal", "in/2.bg", "hela ", "k4"),
+    ("peaks", "in/a.bed", "HELA", "p300"),
+]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "in").mkdir()
+    for name, value in (("1.bg", 2), ("2.bg", 4)):
+        write(tmp_path / "in" / name, [("chr1", 0, 100, value)])
+    write(tmp_path / "in/a.bed", [("chr1", 5, 9)])
+    return tmp_path
+
+
+@pytest.mark.parametrize("separator", ["\t", ",", ";", " "])
+def test_a_sheet_as_a_spreadsheet_saves_it(db, folder, separator):
+    lines = [
+        ("My experiment",),
+        (),
+        [name.upper() for name in SHEET[0]],
+        *SHEET[1:3],
+        [""] * 4,
+        ("Peaks", "in\\a.bed", *SHEET[3][2:]),
+    ]
+    db.ingest_sheet(write(folder / "sheet.csv", "\ufeff" + "\r\n".join(separator.join(line) for line in lines)))
+    assert rows(db, "SELECT sample, mark, value FROM signal") == [("HeLa", "K4", 3)]
+    assert rows(db, "SELECT sample, target FROM peaks") == [("HeLa", "p300")]
+
+
+def test_every_row_is_checked_before_any_is_loaded(db, folder):
+    bad = [
+        *SHEET,
+        ("signal", "in/none.bg", "a", "b"),
+        ("sginal", "in/1.bg", "a", "b"),
+        ("signal", "in/1.bg", "a", ""),
+        SHEET[3],
+    ]
+    with pytest.raises(
+        UserError, match=r"(?s)line 5.*no such file.*line 6.*sginal.*line 7.*mark.*line 8.*line 4 names the same"
+    ):
+        db.ingest_sheet(write(folder / "sheet.tsv", bad))
+    with pytest.raises(UserError, match="rename it to 'control'"):
+        db.ingest_sheet(write(folder / "sheet.tsv", [(*SHEET[0], "contrl"), *SHEET[1:]]))
+    assert db.ls().is_empty()
+
+
+def test_a_sheet_resumes(db, folder):
+    write(folder / "in/a.bed", [("chr1", 5, 9), ("chr1", 9, 5)])
+    with pytest.raises(UserError, match=r"(?s)1 of 2 datasets failed.*a\.bed, line 2"):
+        db.ingest_sheet(write(folder / "sheet.tsv", SHEET))
+    write(folder / "in/a.bed", [("chr1", 5, 9)])
+    assert db.ingest_sheet(folder / "sheet.tsv")["status"].to_list() == ["unchanged", "ingested"]
+
+
+@pytest.fixture
+def mirror(tmp_path):
+    contents = {
+        "sizes": "chr1\t248956422\n",
+        "aliases": "# ucsc\trefseq\nchr1\tNC_000001.11\n",
+        "gene": "585\tNM_1\tchr1\t+\t100\t500\t100\t500\t2\t100,400,\t200,500,\t0\tP\tcmpl\tcmpl\t0,0,\n",
+        "cpg_island": "585\tchr1\t28735\t29737\tCpG: 111\t1002\t111\t731\t22.2\t73\t0.85\n",
+        "blacklist": "chr1\t0\t792500\tHigh Signal Region\n",
+        "conserved": "585\tchr1\t11991\t11995\tlod=12\t240\n",
+        "fantom": "chr1\t900\t1300\tchr1:900-1300\t9\t.\t1100\t1101\t0,0,0\t2\t50,50\t0,350\n",
+        "vista": "vista_id\tassembly\tcoord\tcuration_status\ttissue\nhs1\thg38\tchr1:11-20\tpositive\tfb\nmm1\tmm10\tchr9:11-20\tpositive\tfb\n",
+    }
+    files = {part: tmp_path / "site" / urlsplit(addresses("hg38")[part]).path[1:] for part in contents}
+    for part, file in files.items():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write(file, contents[part])
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site"))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield f"http://127.0.0.1:{server.server_port}", files
+    server.shutdown()
+    server.server_close()
+
+
+def test_fetch_loads_the_reference_resumes_and_caches(cli, mirror, tmp_path):
+    url, files = mirror
+    options = ["--assembly", "GRCh38", "--mirror", url, "--cache", tmp_path / "cache"]
+    whole = files["fantom"].read_bytes()
+    files["fantom"].write_bytes(whole[:20])
+    assert "annotation/fantom" in cli.fails("fetch", tmp_path / "a", *options)
+    files["fantom"].write_bytes(whole)
+    assert [row["dataset"] for row in cli("fetch", tmp_path / "a", *options) if row["status"] != "kept"] == [
+        "annotation/fantom"
+    ]
+    for file in files.values():
+        file.unlink()
+    cli("fetch", tmp_path / "b", *options)
+    assert dict(rows(enhdb.open(tmp_path / "b"), "SELECT kind, min(start) FROM annotations GROUP BY 1")) == {
+        "gene": 100, "tss": 100, "exon": 100, "cpg_island": 28735, "blacklist": 0, "conserved": 11991, "fantom": 900, "vista": 10,
+    }  # fmt: skip
+    assert "404" in cli.fails("fetch", tmp_path / "b", "--sequence", *options)
