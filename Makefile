@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel-check
+.PHONY: demo test lint wheel-check peers
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -18,6 +18,11 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The benchmarks' peers pin other versions of our dependencies, and PyRanges needs Python 3.12 or later.
+peers:
+	$(PYTHON) -m venv benchmarks/work/peers
+	benchmarks/work/peers/bin/pip install --quiet --requirement benchmarks/peers.txt
 
 # Installs the built wheel away from the checkout, so that a file left out of it is noticed.
 wheel-check: .venv/installed

@@ -4,12 +4,12 @@ Every model runs through the command line with default settings. ../shared/yards
 """
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import DATA, SHARED, WORK, annotation, enhdb, files_of, print_table, real_store
+from common import DATA, SHARED, WORK, annotation, enhdb, files_of, print_table, real_store, run_sections
 
 from enhdb import open as open_store
 from enhdb.models.calling import best_apart
@@ -54,7 +54,8 @@ def baseline(store: Path, cell: str, chroms: Sequence[str] = ()) -> list[Call]:
     sums = (
         open_store(store)
         .sql(
-            """SELECT chrom, start + step AS summit, sum(value) AS total FROM signal, range(-400, 600, 100) AS steps(step)
+            """SELECT chrom, start + step AS summit, sum(value) AS total
+        FROM signal, range(-400, 600, 100) AS steps(step)
         WHERE sample = $cell AND mark IN ('H3K4me1', 'H3K27ac') GROUP BY ALL ORDER BY ALL""",
             params=[f"cell={cell}"],
         )
@@ -157,10 +158,12 @@ def _gene_sets(store: Path) -> None:
         for seed in range(10)
     ]
     print(
-        f"\nGM12878's top terms, of {draws[0]['gene_sets_significant']} significant: {'; '.join(draws[0]['gene_sets_top'])}."
+        f"\nGM12878's top terms, of {draws[0]['gene_sets_significant']} significant: "
+        f"{'; '.join(draws[0]['gene_sets_top'])}."
     )
     print(
-        f"Significant terms in ten draws of random loci: {[draw['gene_sets_significant_for_random_loci'] for draw in draws]}."
+        "Significant terms in ten draws of random loci: "
+        f"{[draw['gene_sets_significant_for_random_loci'] for draw in draws]}."
     )
 
 
@@ -214,7 +217,10 @@ def chroma_paper() -> None:
             )
             assert all(regions.overlap(chrom, summit, summit + 1) for chrom, summit, _ in calls_of(store, run))
             enhdb("validate", store, run)
-            query = f"FROM validation_summary WHERE run = '{run}' AND part = 'all' AND measure = 'recovery' AND evidence = 'p300'"
+            query = (
+                f"FROM validation_summary WHERE run = '{run}' AND part = 'all' AND measure = 'recovery' AND "
+                "evidence = 'p300'"
+            )
             row += [f"{found['rate']:.1%} ({found['random_rate']:.1%})" for found in enhdb("sql", store, query)]
         table.append(row)
     header = [
@@ -233,7 +239,6 @@ def methylation_and_marks() -> None:
     marks = []
     for _, file, _, mark in files_of("signal", "genome-wide", "H1"):
         chr21 = pl.read_csv(str(file), separator="\t", has_header=False).filter(pl.nth(0) == "chr21")
-        WORK.mkdir(exist_ok=True)
         chr21.write_csv(WORK / f"{mark}.chr21.bedGraph", separator="\t", include_header=False)
         marks.append(("signal", WORK / f"{mark}.chr21.bedGraph", "H1", mark))
     store = real_store(
@@ -328,12 +333,5 @@ def _richest_in_gc(store: Path, run: str) -> Path:
     return WORK / "gc.bed"
 
 
-SECTIONS: dict[str, Callable[[], None]] = {
-    each.__name__: each for each in (genome_wide, pilot, chroma_paper, methylation_and_marks, lmethyr)
-}
-
 if __name__ == "__main__":
-    if not set(sys.argv[1:]) <= set(SECTIONS):
-        raise SystemExit(f"the sections are {', '.join(SECTIONS)}")
-    for section in sys.argv[1:] or SECTIONS:
-        SECTIONS[section]()
+    list(run_sections(genome_wide, pilot, chroma_paper, methylation_and_marks, lmethyr))

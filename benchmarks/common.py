@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,64 @@ class Timed:
     seconds: float
     peak_gb: float  # of the largest process
     output: str
+
+
+@dataclass
+class Comparison:
+    work: str
+    peer: str
+    theirs: float
+    ours: float
+
+
+def human_sizes(share: float = 1) -> dict[str, int]:
+    """About those of the 24 human chromosomes, 3.1 Gb in all."""
+    megabases = (
+        249,
+        243,
+        198,
+        191,
+        181,
+        171,
+        159,
+        146,
+        141,
+        136,
+        135,
+        134,
+        115,
+        107,
+        103,
+        90,
+        81,
+        78,
+        59,
+        63,
+        48,
+        51,
+        155,
+        59,
+    )
+    return {
+        f"chr{name}": int((mb * 10**6 + 500_000) * share)
+        for name, mb in zip([*range(1, 23), "X", "Y"], megabases, strict=True)
+    }
+
+
+def run_sections(*sections: Callable[[], Any]) -> Iterator[Any]:
+    """Run the sections that the command line names, or all."""
+    by_name = {section.__name__: section for section in sections}
+    if not set(sys.argv[1:]) <= set(by_name):
+        raise SystemExit(f"the sections are {', '.join(by_name)}")
+    WORK.mkdir(exist_ok=True)
+    return (by_name[name]() for name in sys.argv[1:] or by_name)
+
+
+def new_store(name: str, sizes: dict[str, int]) -> Path:
+    shutil.rmtree(WORK / name, ignore_errors=True)
+    (WORK / "genome.sizes").write_text("".join(f"{chrom}\t{length}\n" for chrom, length in sizes.items()))
+    enhdb("init", WORK / name, WORK / "genome.sizes")
+    return WORK / name
 
 
 def timed(*command: object) -> Timed:
@@ -45,7 +103,6 @@ def enhdb(*words: object) -> Any:
 def real_store(name: str, rows: Iterable[Sequence[object]]) -> Path:
     """An hg19 store with the TSSs, the blacklist, and these rows of type, file, sample, mark and kind."""
     store, sheet = WORK / name, WORK / f"{name}.tsv"
-    WORK.mkdir(exist_ok=True)
     shutil.rmtree(store, ignore_errors=True)
     lines = [
         ("type", "file", "sample", "mark", "kind"),

@@ -73,6 +73,8 @@ def _converted(value: Any, declared: Any, label: str) -> Any:
         return None
     if typing.get_origin(declared) is Sequence:
         item = typing.get_args(declared)[0]
+        if isinstance(value, str) and not value.strip(" ,"):
+            raise UserError(f"{label} is empty; give it a value, or leave it out")
         return [_converted(each, item, label) for each in _items(value, item)]
     if declared is bool:
         if str(value).lower() not in BOOLEANS:
@@ -81,11 +83,11 @@ def _converted(value: Any, declared: Any, label: str) -> Any:
     if declared in (int, float):
         return _number(str(value), declared, label)
     if declared is Path:
-        return Path(value).expanduser()
+        return Path(os.path.expanduser(value))
     if declared is str:
         return str(value)
     if declared.__name__ == "Store" and not isinstance(value, declared):
-        return declared(Path(value).expanduser())
+        return declared(Path(os.path.expanduser(value)))
     return value
 
 

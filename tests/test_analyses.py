@@ -122,7 +122,8 @@ def test_held_out_calls_are_shown_apart_with_matched_random_loci(demo):
     totals = dict(
         rows(
             demo,
-            "SELECT part, [total, random_total] FROM validation_summary WHERE measure = 'support' AND evidence = 'open or p300'",
+            "SELECT part, [total, random_total] FROM validation_summary "
+            "WHERE measure = 'support' AND evidence = 'open or p300'",
         )
     )
     held_out, everything = rows(

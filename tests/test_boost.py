@@ -15,7 +15,8 @@ QUICK = {"sample": "liver", "without": "methylation,sequence", "holdout": "chr3"
 def calls(db, run, where="true"):
     return rows(
         db,
-        f"""SELECT chrom, start, "end", summit, round(score, 9) FROM predictions WHERE run = '{run}' AND {where} ORDER BY ALL""",
+        f"""SELECT chrom, start, "end", summit, round(score, 9) FROM predictions WHERE run = '{run}' AND {where} """
+        """ORDER BY ALL""",
     )
 
 

@@ -70,10 +70,15 @@ def test_the_scan_agrees_with_a_plain_kernel_on_sql_profiles(demo, monkeypatch, 
     store = Store(demo.path)
     model = Model.read(store.folder(store.require("model/m")))
     window, size, marks = (model.settings[key] for key in ("window_bp", "bin_bp", "marks"))
-    picked = "SELECT *, centre AS summit FROM scores WHERE run = 'm' AND (centre < 3000 OR centre % 100000 < 500 OR score > 0.99) ORDER BY centre LIMIT 300"
+    picked = (
+        "SELECT *, centre AS summit FROM scores WHERE run = 'm' AND (centre < 3000 OR centre % 100000 < 500 OR "
+        "score > 0.99) ORDER BY centre LIMIT 300"
+    )
     found = demo.sql(f"""WITH loci AS ({picked}), means AS (SELECT mark, sum(value) / 119970 AS mean FROM signal
         WHERE sample = 'liver' AND start >= 1000 GROUP BY 1)
-        SELECT score, ln(1 + coalesce(value, 0) / mean) AS x FROM profiles('loci', 'liver', {window}) JOIN means USING (mark) ORDER BY centre, offset_bp, mark""").pl()
+        SELECT score, ln(1 + coalesce(value, 0) / mean) AS x
+        FROM profiles('loci', 'liver', {window}) JOIN means USING (mark)
+        ORDER BY centre, offset_bp, mark""").pl()
     profiles = found["x"].to_numpy().reshape(-1, window // size, size // 100, len(marks)).mean(axis=2)
     gamma = 1 / (model.settings["width"] * profiles[0].size)
     values = [

@@ -103,7 +103,10 @@ def test_sql_explains_the_reserved_word(cli, db):
 
 
 def test_light_commands_do_not_load_the_heavy_libraries(db):
-    script = f"import sys; from enhdb.cli.main import main; main(['--help']); main(['sql', {str(db.path)!r}, 'select 1']); main(['ls', {str(db.path)!r}]); "
+    script = (
+        f"import sys; from enhdb.cli.main import main; main(['--help']); main(['sql', {str(db.path)!r}, "
+        f"'select 1']); main(['ls', {str(db.path)!r}]); "
+    )
     subprocess.run(
         [sys.executable, "-c", script + "assert not {'sklearn', 'numba', 'scipy'} & set(sys.modules)"],
         check=True,

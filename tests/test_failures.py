@@ -156,4 +156,4 @@ def test_a_draft_genome_of_50000_scaffolds(tmp_path):
     db.predict("m", name="r", top=1000)
     found = {int(chrom[9:]): summit for chrom, summit in rows(db, "SELECT chrom, summit FROM predictions")}
     assert found.keys() == planted.keys() and all(abs(found[n] - at) < 300 for n, at in planted.items())
-    assert db.validate("r").filter(measure="support", evidence="DHS")["rate"].max() == 1
+    assert db.validate("r").filter(measure="support", evidence="DHS")["rate"].max() == 0.5

@@ -109,7 +109,10 @@ def test_merge_joins_touching_intervals(ask, a):
 
 
 def test_macros_take_ctes_and_keep_other_columns(ask):
-    ctes = """WITH a AS (SELECT 'chr1' AS chrom, 0 AS start, 9 AS "end", 'x' AS name), b AS (SELECT * REPLACE (5 AS start, 'y' AS name) FROM a) """
+    ctes = (
+        """WITH a AS (SELECT 'chr1' AS chrom, 0 AS start, 9 AS "end", 'x' AS name), """
+        """b AS (SELECT * REPLACE (5 AS start, 'y' AS name) FROM a) """
+    )
     assert ask(ctes + "SELECT name, name_b, overlap_bp FROM overlap('a', 'b')") == {("x", "y", 4): 1}
     assert ask(ctes + "SELECT name, name_b, distance FROM nearest('a', 'b')") == {("x", "y", 0): 1}
     assert ask(ctes + """, c AS (FROM subtract('a', 'b')) SELECT name, "end" FROM subtract('c', 'b')""") == {
@@ -124,6 +127,7 @@ def test_an_empty_interval_overlaps_nothing(ask):
 def test_one_large_chromosome_is_not_quadratic(ask):
     """A quadratic plan would compare 4e11 pairs, and never finish."""
     ctes = """WITH a AS (SELECT 'c' AS chrom, i * 1000 AS start, i * 1000 + 150 AS "end" FROM range(200000) t(i)),
-    b AS (SELECT 'c' AS chrom, i * 100 AS start, i * 100 + 10 AS "end" FROM range(2000000) t(i) UNION ALL SELECT 'c', 0, 200000000) """
+    b AS (SELECT 'c' AS chrom, i * 100 AS start, i * 100 + 10 AS "end" FROM range(2000000) t(i)
+    UNION ALL SELECT 'c', 0, 200000000) """
     assert ask(ctes + "SELECT count(*) FROM overlap('a', 'b')") == {(600_000,): 1}
     assert ask(ctes + "SELECT count(*), max(distance) FROM nearest('a', 'b')") == {(200_000, 0): 1}

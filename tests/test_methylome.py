@@ -4,13 +4,17 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from helpers import DATA, hg19, load_cell, needs_data, one, read, rows
+from helpers import DATA, hg19, load_cell, needs_data, one, read, rows, write
 
+import enhdb
 from enhdb.methylome.cpgs import Cpgs
 from enhdb.methylome.pmds import STARTING_MODEL, alpha_scores
+from enhdb.models import blocks
 from enhdb.models.kmers import kmer_counts, kmer_frequencies
-from enhdb.models.lmethyr.scan import window_values
+from enhdb.models.metrics import Calibration
+from enhdb.models.saved import Model
 from enhdb.store.sequence import encode
+from enhdb.store.store import Store
 
 PEER = DATA / "peers/methylseekr"
 
@@ -39,7 +43,8 @@ def test_the_same_segments_as_methylseekr(real, sample, file, n):
     assert one(real, f"SELECT details ->> 'min_cpgs' FROM datasets WHERE dataset = 'segments/{sample}'") == str(n)
     ours = rows(
         real,
-        f"""SELECT start + 1, "end", covered_cpgs, cpgs, type, round(level, 6) FROM segments WHERE sample = '{sample}' AND type <> 'PMD'""",
+        """SELECT start + 1, "end", covered_cpgs, cpgs, type, round(level, 6) FROM segments """
+        f"""WHERE sample = '{sample}' AND type <> 'PMD'""",
     )
     assert ours == [
         (*map(int, r[1:5]), r[9], pytest.approx(float(r[7]), abs=1e-6))
@@ -107,13 +112,23 @@ def test_5_mers_count_alike_on_both_strands_and_in_any_case():
     assert forward.tolist() == backward.tolist() and sorted(forward[forward > 0]) == sorted(brute.values())
 
 
-def test_the_scan_equals_counting_each_window():
-    rng = np.random.default_rng(0)
-    codes, weights = rng.integers(0, 4, 9321).astype(np.uint8), rng.normal(size=512)
-    codes[4499] = 4
-    windows = [codes[start : start + 2000] for start in range(0, len(codes) - 1999, 500)]
-    expected = np.where([4 in window for window in windows], np.nan, kmer_frequencies(windows) @ weights + 0.5)
-    assert window_values(codes, weights, 0.5) == pytest.approx(expected, abs=1e-6, nan_ok=True)
+def test_the_scan_equals_counting_each_window_and_skips_those_with_an_n(demo, tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BP", 16_000)
+    letters = "".join(np.random.default_rng(0).choice(list("ACGT"), 19_321))
+    letters = letters[:4499] + "N" + letters[4500:]
+    other = enhdb.init(tmp_path / "other", write(tmp_path / "g.fa", f">odd\nACG\n>chr1\n{letters}\n"))
+    demo.model_export("lmethyr", tmp_path / "m")
+    other.model_load(tmp_path / "m")
+    other.predict("lmethyr", name="r", promoters=True)
+    store = Store(other.path)
+    arrays = Model.read(store.folder(store.require("model/lmethyr"))).arrays
+    starts = [start for start in range(0, len(letters) - 1999, 500) if "N" not in letters[start : start + 2000]]
+    values = kmer_frequencies([encode(letters[start : start + 2000].encode()) for start in starts]) @ arrays["weights"]
+    found = other.sql("SELECT start, score FROM scores").pl()
+    assert found["start"].to_list() == starts
+    assert found["score"].to_numpy() == pytest.approx(
+        Calibration(*arrays["calibration"])(values + arrays["bias"]), rel=1e-4
+    )
 
 
 def test_the_sets_follow_the_ranks_and_the_negatives_avoid_lmrs(demo):
@@ -130,14 +145,15 @@ def test_the_sets_follow_the_ranks_and_the_negatives_avoid_lmrs(demo):
     assert (
         one(
             demo,
-            """SELECT count(*) FROM overlap('lmr_sets', 'segments') WHERE ("set" = 'RN' AND type_b = 'LMR') OR chrom = 'chr3'""",
+            """SELECT count(*) FROM overlap('lmr_sets', 'segments') """
+            """WHERE ("set" = 'RN' AND type_b = 'LMR') OR chrom = 'chr3'""",
         )
         == 0
     )
 
 
 def test_positive_windows_are_joined_and_the_coverage_is_capped(demo):
-    demo.train_lmethyr(sample="liver", name="m", max_coverage=0.02, match_gc=True)
+    demo.train_lmethyr(sample="liver", name="m", max_coverage=0.04)
     cutoff = demo.predict("m", name="r", promoters=True)["cutoff"].item()
     expected = []
     for chrom, centre, score in rows(
@@ -152,6 +168,7 @@ def test_positive_windows_are_joined_and_the_coverage_is_capped(demo):
     )
     covered = one(
         demo,
-        """WITH r AS (FROM predictions WHERE run = 'r' AND chrom = 'chr1') SELECT sum("end" - start) FROM merge_intervals('r')""",
+        """WITH r AS (FROM predictions WHERE run = 'r' AND chrom = 'chr1') SELECT sum("end" - start) """
+        """FROM merge_intervals('r')""",
     )
-    assert 0 < covered <= 0.021 * 5_000_000
+    assert 0 < covered <= 0.041 * 5_000_000

@@ -155,21 +155,43 @@ def test_roles():
         "NANOG": "tf",
         "HNF4A": "tf",
         "PU.1": "tf",
+        "IgG": "other",
+        "K27ac": "other",
+        "H1_NANOG": "tf",
     }
     assert {target: role_of(target) for target in roles} == roles
 
 
 GENE_MODELS = {
-    "a.gtf": "".join(f'chr1\tx\texon\t{s}\t{e}\t.\t{strand}\t.\tgene_id "g{name}"; transcript_id "t{name}"; gene_name "{name}";\n' for s, e, strand, name in ((101, 200, "+", "P"), (401, 500, "+", "P"), (1001, 1100, "-", "M"), (1301, 1400, "-", "M"))),
-    "a.gff3": "##gff-version 3\n" + "".join(
+    "a.gtf": "".join(
+        f'chr1\tx\texon\t{s}\t{e}\t.\t{strand}\t.\tgene_id "g{name}"; transcript_id "t{name}"; gene_name "{name}";\n'
+        for s, e, strand, name in (
+            (101, 200, "+", "P"),
+            (401, 500, "+", "P"),
+            (1001, 1100, "-", "M"),
+            (1301, 1400, "-", "M"),
+        )
+    ),
+    "a.gff3": "##gff-version 3\n"
+    + "".join(
         f"chr1\tx\tgene\t{a}\t{d}\t.\t{strand}\t.\tID=g{name};Name={name}\nchr1\tx\tmRNA\t{a}\t{d}\t.\t{strand}\t.\tID=t{name};Parent=g{name}\n"
         f"chr1\tx\texon\t{a}\t{b}\t.\t{strand}\t.\tParent=t{name}\nchr1\tx\texon\t{c}\t{d}\t.\t{strand}\t.\tParent=t{name}\n"
         for a, b, c, d, strand, name in ((101, 200, 401, 500, "+", "P"), (1001, 1100, 1301, 1400, "-", "M"))
-    ) + "##FASTA\n>chr1\nACGT\n",
-    "a.bed": "chr1\t100\t500\tP\t0\t+\t100\t500\t0\t2\t100,100,\t0,300,\nchr1\t1000\t1400\tM\t0\t-\t1000\t1400\t0\t2\t100,100\t0,300\n",
-    "refGene.txt": "585\tNM_1\tchr1\t+\t100\t500\t100\t500\t2\t100,400,\t200,500,\t0\tP\tcmpl\tcmpl\t0,0,\n585\tNM_2\tchr1\t-\t1000\t1400\t1000\t1400\t2\t1000,1300,\t1100,1400,\t0\tM\tcmpl\tcmpl\t0,0,\n",
-    "refFlat.txt": "P\tNM_1\tchr1\t+\t100\t500\t100\t500\t2\t100,400,\t200,500,\nM\tNM_2\tchr1\t-\t1000\t1400\t1000\t1400\t2\t1000,1300,\t1100,1400,\n",
-}  # fmt: skip
+    )
+    + "##FASTA\n>chr1\nACGT\n",
+    "a.bed": (
+        "chr1\t100\t500\tP\t0\t+\t100\t500\t0\t2\t100,100,\t0,300,\n"
+        "chr1\t1000\t1400\tM\t0\t-\t1000\t1400\t0\t2\t100,100\t0,300\n"
+    ),
+    "refGene.txt": (
+        "585\tNM_1\tchr1\t+\t100\t500\t100\t500\t2\t100,400,\t200,500,\t0\tP\tcmpl\tcmpl\t0,0,\n"
+        "585\tNM_2\tchr1\t-\t1000\t1400\t1000\t1400\t2\t1000,1300,\t1100,1400,\t0\tM\tcmpl\tcmpl\t0,0,\n"
+    ),
+    "refFlat.txt": (
+        "P\tNM_1\tchr1\t+\t100\t500\t100\t500\t2\t100,400,\t200,500,\n"
+        "M\tNM_2\tchr1\t-\t1000\t1400\t1000\t1400\t2\t1000,1300,\t1100,1400,\n"
+    ),
+}
 
 
 @pytest.mark.parametrize("name", GENE_MODELS)
@@ -182,9 +204,19 @@ def test_gene_models_agree_on_both_strands(db, tmp_path, name):
 
 
 VISTA = {
-    "a.fa": "<pre>>Human|chr1:101-104 | element 1 | positive  | neural tube[3/4] | limb[1/4]\nacgt\n>Mouse|chr1:900001-900004 | element 2 | positive\nACGT\n>Human|chr1:201-204 | element 3 | negative\nACGT</pre>\n",
-    "locus.tsv": '"assembly"\t"vista_id"\t"coord"\t"curation_status"\t"tissue"\nhg38\ths1\tchr1:101-104\tpositive\tnt;lb\nmm10\tmm2\tchr1:900001-900004\tpositive\tfb\nhg38\ths3\tchr1:201-204\tnegative\t\n',
-    "a.bed": "chr1\t100\t104\ths1\t0\t.\t100\t104\t34,96,242\tx\nchr1\t150\t154\tmm2\t0\t.\t150\t154\t34,96,242\tx\nchr1\t200\t204\ths3\t0\t.\t200\t204\t160,160,160\tx\n",
+    "a.fa": (
+        "<pre>>Human|chr1:101-104 | element 1 | positive  | neural tube[3/4] | limb[1/4]\nacgt\n"
+        ">Mouse|chr1:900001-900004 | element 2 | positive\nACGT\n>Human|chr1:201-204 | element 3 | negative\n"
+        "ACGT</pre>\n"
+    ),
+    "locus.tsv": (
+        '"assembly"\t"vista_id"\t"coord"\t"curation_status"\t"tissue"\nhg38\ths1\tchr1:101-104\tpositive\tnt;lb\n'
+        "mm10\tmm2\tchr1:900001-900004\tpositive\tfb\nhg38\ths3\tchr1:201-204\tnegative\t\n"
+    ),
+    "a.bed": (
+        "chr1\t100\t104\ths1\t0\t.\t100\t104\t34,96,242\tx\nchr1\t150\t154\tmm2\t0\t.\t150\t154\t34,96,242\tx\n"
+        "chr1\t200\t204\ths3\t0\t.\t200\t204\t160,160,160\tx\n"
+    ),
 }
 
 

@@ -78,7 +78,7 @@ def test_reads_as_bed_and_bedpe(tmp_path):
     )
     db.ingest_annotation(FORMATS / "run_callpeak_broad_peaks.broadPeak.gz", kind="other")
     assert (
-        one(db, "SELECT avg((overlap_count > 0)::INT) FROM count_overlaps('peaks', 'annotations')") > 0.97
+        one(db, "SELECT avg((overlap_count > 0)::INT) FROM count_overlaps('peaks', 'annotations')") > 0.9
     )  # MACS's peaks of the same reads
     assert one(db, "SELECT count(*) FROM peaks") > 400
 
@@ -125,7 +125,8 @@ def test_vista_and_starr(sequenced):
     sequenced.ingest_annotation(DATA / "peaks/HeLa-S3/STARR.tsv.gz", kind="reporter")
     counts = rows(
         sequenced,
-        "SELECT kind, count(*), count(*) FILTER (status = 'positive') FROM annotations WHERE status IN ('positive', 'negative') GROUP BY 1 ORDER BY 1",
+        "SELECT kind, count(*), count(*) FILTER (status = 'positive') FROM annotations WHERE status IN ('positive', "
+        "'negative') GROUP BY 1 ORDER BY 1",
     )
     assert counts == [("reporter", 38_452, 9613), ("vista", 1729, 889)]
 

@@ -77,7 +77,10 @@ def mirror(tmp_path):
         "blacklist": "chr1\t0\t792500\tHigh Signal Region\n",
         "conserved": "585\tchr1\t11991\t11995\tlod=12\t240\n",
         "fantom": "chr1\t900\t1300\tchr1:900-1300\t9\t.\t1100\t1101\t0,0,0\t2\t50,50\t0,350\n",
-        "vista": "vista_id\tassembly\tcoord\tcuration_status\ttissue\nhs1\thg38\tchr1:11-20\tpositive\tfb\nmm1\tmm10\tchr9:11-20\tpositive\tfb\n",
+        "vista": (
+            "vista_id\tassembly\tcoord\tcuration_status\ttissue\nhs1\thg38\tchr1:11-20\tpositive\tfb\n"
+            "mm1\tmm10\tchr9:11-20\tpositive\tfb\n"
+        ),
     }
     files = {part: tmp_path / "site" / urlsplit(addresses("hg38")[part]).path[1:] for part in contents}
     for part, file in files.items():
@@ -104,6 +107,13 @@ def test_fetch_loads_the_reference_resumes_and_caches(cli, mirror, tmp_path):
         file.unlink()
     cli("fetch", tmp_path / "b", *options)
     assert dict(rows(enhdb.open(tmp_path / "b"), "SELECT kind, min(start) FROM annotations GROUP BY 1")) == {
-        "gene": 100, "tss": 100, "exon": 100, "cpg_island": 28735, "blacklist": 0, "conserved": 11991, "fantom": 900, "vista": 10,
-    }  # fmt: skip
+        "gene": 100,
+        "tss": 100,
+        "exon": 100,
+        "cpg_island": 28735,
+        "blacklist": 0,
+        "conserved": 11991,
+        "fantom": 900,
+        "vista": 10,
+    }
     assert "404" in cli.fails("fetch", tmp_path / "b", "--sequence", *options)

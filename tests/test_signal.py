@@ -195,7 +195,10 @@ def test_profiles_fill_zeros_centre_on_the_summit_and_stay_on_the_chromosome(db,
         sample="S",
         mark="m",
     )
-    locus = """WITH loci AS (SELECT 'chr2' AS chrom, 0 AS start, 1000 AS "end" {}) SELECT offset_bp, value FROM profiles('loci', 's', 300) ORDER BY 1"""
+    locus = (
+        """WITH loci AS (SELECT 'chr2' AS chrom, 0 AS start, 1000 AS "end" {}) SELECT offset_bp, value """
+        """FROM profiles('loci', 's', 300) ORDER BY 1"""
+    )
     assert rows(db, locus.format("")) == [(-100, 0), (0, 2), (100, 0)]
     assert rows(db, locus.format(", 50 AS summit")) == [(-100, None), (0, 1), (100, 0)]
     assert one(db, "SELECT count(*) FROM profiles('peaks', 'S', 300)") == 0

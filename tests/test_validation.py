@@ -163,7 +163,8 @@ def test_recovery(summary, calls, peaks):
 def test_the_z_test_and_the_curve(real):
     ((hits, total, random_hits, random_total, z),) = rows(
         real,
-        "SELECT hits, total, random_hits, random_total, z FROM validation_summary WHERE run = 'mf' AND evidence = 'open or p300' AND measure = 'support'",
+        "SELECT hits, total, random_hits, random_total, z FROM validation_summary "
+        "WHERE run = 'mf' AND evidence = 'open or p300' AND measure = 'support'",
     )
     assert z**2 == pytest.approx(
         chi2_contingency([[hits, total - hits], [random_hits, random_total - random_hits]], correction=False).statistic
@@ -198,7 +199,8 @@ def test_compare_agrees_with_the_yardstick(real):
         theirs = yardstick().score(
             rows(
                 real,
-                f"SELECT chrom, summit, score FROM predictions WHERE run = '{run}' AND chrom IN ('chr2', 'chr11', 'chr20')",
+                f"SELECT chrom, summit, score FROM predictions WHERE run = '{run}' AND chrom IN ('chr2', 'chr11', "
+                "'chr20')",
             ),
             DATA / "peaks/GM12878",
             1500,

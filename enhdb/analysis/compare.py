@@ -51,9 +51,7 @@ def compare(
             f"{poorest} has only {fewest:,} calls in the shared region; lower --top, or predict again with a higher one"
         )
     judged = pl.concat(
-        judge(run.regions.session, best, matched_random(run.regions, region, best, seed)).with_columns(
-            run=pl.lit(run.name)
-        )
+        judge(run, best, matched_random(run.regions, region, best, seed)).with_columns(run=pl.lit(run.name))
         for run, best in zip(compared, (calls.head(top or fewest) for calls in eligible), strict=True)
     )
     session = compared[0].regions.session

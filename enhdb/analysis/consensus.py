@@ -62,6 +62,7 @@ def consensus(
         draft.write("scan_regions", regions.split_by_training(anywhere, scanned.filter("trained")))
         specific = calls["specific_to"].drop_nulls().value_counts().sort("specific_to")
         draft.manifest.details = {
+            "trained_on": ", ".join(dict.fromkeys(dataset for run in joined for dataset in run.trained_on)),
             "calls": calls.height,
             "in_every_sample": int((calls["samples_called"] == len(set(samples))).sum()),
             "specific": [f"{group}: {count}" for group, count in specific.iter_rows()],

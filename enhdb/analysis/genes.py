@@ -123,7 +123,8 @@ def _matched(listed: pl.DataFrame, known: pl.Series, file: Path) -> pl.DataFrame
         )
     if lost := sorted(set(listed["gene"]) - set(matched["gene"])):
         note(
-            f"{file}: {len(lost):,} of {listed['gene'].n_unique():,} genes are not in the store's annotation ({listing(lost, 3)})"
+            f"{file}: {len(lost):,} of {listed['gene'].n_unique():,} genes are not in the store's annotation "
+            f"({listing(lost, 3)})"
         )
     return matched
 

@@ -37,6 +37,11 @@ class Run:
         """The model that made the run, if the store still has that very one."""
         return next((each for each in self.store.datasets("model") if each.id in self.manifest.inputs.values()), None)
 
+    @property
+    def trained_on(self) -> list[str]:
+        """The datasets that its model, or its source runs' models, learned from."""
+        return [dataset for dataset in self.manifest.details.get("trained_on", "").split(", ") if dataset]
+
     def random_loci(self, seed: int) -> pl.DataFrame:
         return matched_random(self.regions, self.region, self.calls, seed)
 

@@ -63,6 +63,7 @@ def stitch(
         draft.write("predictions", store.genome.sort(stitched.filter("super")))
         draft.write("scan_regions", source.region)
         draft.manifest.details = {
+            "trained_on": ", ".join(source.trained_on),
             "stitched": stitched.height,
             "super_enhancers": int(stitched["super"].sum()),
             "signal_cutoff": float(signal[elbow]),

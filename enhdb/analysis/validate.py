@@ -9,7 +9,6 @@ from enhdb.analysis.runs import Run, drafting_analysis
 from enhdb.analysis.statistics import two_proportion_test
 from enhdb.errors import UserError, require_range
 from enhdb.models.metrics import Curve
-from enhdb.store.connection import Session
 from enhdb.store.manifest import Manifest
 from enhdb.store.store import Store
 from enhdb.store.tables import polars_schema
@@ -77,8 +76,10 @@ def evidence_datasets(store: Store, sample: str) -> list[Manifest]:
     return store.datasets("peaks", sample) + store.annotations(sample, *EVIDENCE_KINDS) + store.datasets("conservation")
 
 
-def judge(session: Session, calls: pl.DataFrame, random: pl.DataFrame) -> pl.DataFrame:
+def judge(run: Run, calls: pl.DataFrame, random: pl.DataFrame) -> pl.DataFrame:
     """The calls, then the random loci, each with its verdicts."""
+    session = run.regions.session
+    session.add("scaffolds", pl.DataFrame({"chrom": list(run.store.genome.scaffolds)}, {"chrom": pl.String}))
     session.add(
         "loci",
         pl.concat([calls.with_columns(is_random=False), random.with_columns(is_random=True)]).with_row_index("locus"),
@@ -90,7 +91,7 @@ def judge(session: Session, calls: pl.DataFrame, random: pl.DataFrame) -> pl.Dat
 
 def validation_tables(run: Run, seed: int) -> dict[str, pl.DataFrame]:
     session = run.regions.session
-    verdicts = judge(session, run.calls, run.random_loci(seed))
+    verdicts = judge(run, run.calls, run.random_loci(seed))
     session.add("region", run.region)
     outcomes = pl.concat([session.step("call_outcomes"), session.step("recovery_outcomes")])
     elements = session.step("tested_elements", run=run.name)
@@ -141,16 +142,13 @@ def _summary_rows(run: Run, outcomes: pl.DataFrame, elements: pl.DataFrame) -> l
                     "random_rate": tested["positive"].mean(),
                 }
             )
-    taught = taught_by(run)
+    own = {each.name: each for each in evidence_datasets(run.store, run.sample) if each.dataset in run.trained_on}
+    headline = [each.dataset for each in own.values() if each.details.get("role") in ("open", "p300")]
     for row in rows:
-        if row["measure"] in ("support", "within 2.5 kb", "recovery", "AUROC") and (
-            row["evidence"] in taught or (row["evidence"] == HEADLINE and taught)
-        ):
-            row["note"] = (
-                f"the model trained on {', '.join(taught.values())}"
-                if row["evidence"] == HEADLINE
-                else "the model trained on this"
-            )
+        if row["evidence"] == HEADLINE and headline:
+            row["note"] = f"the model trained on {', '.join(headline)}"
+        elif row["evidence"] in own:
+            row["note"] = "the model trained on this"
     order = [
         *EVIDENCE_ORDER,
         *sorted(
@@ -159,13 +157,6 @@ def _summary_rows(run: Run, outcomes: pl.DataFrame, elements: pl.DataFrame) -> l
         ),
     ]
     return sorted(rows, key=lambda row: (list(MEASURES).index(row["measure"]), order.index(row["evidence"])))
-
-
-def taught_by(run: Run) -> dict[str, str]:
-    """The label sets of the run's model, by their last names."""
-    return {
-        dataset.split("/")[-1]: dataset for dataset in run.manifest.details.get("trained_on", "").split(", ") if dataset
-    }
 
 
 def _support_curve(verdicts: pl.DataFrame) -> pl.DataFrame:

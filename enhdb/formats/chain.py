@@ -11,7 +11,7 @@ BLOCK_COLUMNS = ("chain", "chrom", "start", "end", "new_chrom", "new_start", "fl
 
 
 def read_chain(path: Path) -> tuple[pl.DataFrame, dict[str, int], dict[str, int]]:
-    """The aligned blocks, and the old and new assemblies' sizes. A flipped block's `new_start` is on the minus strand."""
+    """The aligned blocks, and both assemblies' sizes. A flipped block's `new_start` is on the minus strand."""
     blocks, old_sizes, new_sizes, chain = [], {}, {}, None
     for number, line in lines(path):
         fields = line.split()

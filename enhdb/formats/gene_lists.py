@@ -46,11 +46,12 @@ def read_expression(path: Path, column: str | None = None) -> pl.DataFrame:
     gene = table.column(*GENE_NAMES) or 0
     numeric = [index for index in range(table.width) if index != gene and table.every(index, is_number)]
     change = table.column(column_key(column)) if column else table.column(*CHANGE_NAMES)
-    if change is None and not column and len(numeric) == 1 and table.width == 2:
+    if change is None and not column and numeric == [1] and table.width == 2 and not table.header:
         change = numeric[0]
     if change is None:
         raise UserError(
-            f"{path}: cannot tell which column is the change in expression; name it with --column. The header has {listing(table.header, 20)}"
+            f"{path}: cannot tell which column is the change in expression; name it with --column. "
+            f"The header has {listing(table.header, 20)}"
         )
     batches = (
         rows.batch(gene=rows.text(gene).str.to_uppercase(), change=rows.number(change, "change"))

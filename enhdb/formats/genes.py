@@ -76,7 +76,7 @@ def _genepred_exons(rows: Rows, table: Table, strand: int) -> pl.DataFrame:
 
 
 def _gff_exons(table: Table, format: str) -> Iterator[pl.DataFrame]:
-    """The exons or, in a file that has none, the transcripts or genes as if each were one exon."""
+    """The exons. A transcript or gene that has none counts as one."""
 
     def attribute(*keys: str) -> pl.Expr:
         pattern = r'(?:^|;)\s*{} +"*([^";]+)' if format == "GTF" else r"(?:^|;)\s*{}=([^;]+)"
@@ -99,11 +99,18 @@ def _gff_exons(table: Table, format: str) -> Iterator[pl.DataFrame]:
             )
         )
     features = pl.concat(parts).filter(pl.col("strand").is_not_null())
-    is_gene = pl.col("type").str.ends_with("gene")
-    exons = next(
-        (rows for keep in (pl.col("type") == "exon", ~is_gene, is_gene) if (rows := features.filter(keep)).height), None
-    )
-    if exons is None:
+    is_exon, is_gene = pl.col("type") == "exon", pl.col("type").str.ends_with("gene")
+    if format == "GTF":
+        has_exons = pl.col("parent").is_in(features.filter(is_exon)["parent"].unique().implode())
+        has_parts = (
+            pl.when(is_gene)
+            .then(pl.col("name").is_in(features.filter(~is_gene)["name"].unique().implode()))
+            .otherwise(has_exons)
+        )
+    else:
+        has_parts = pl.col("id").is_in(features["parent"].str.split(",").explode().drop_nulls().unique().implode())
+    exons = features.filter(is_exon | ~has_parts.fill_null(False))
+    if exons.is_empty():
         raise UserError(f"{table.path} has no stranded gene, transcript or exon rows")
     if format == "GFF3":
         exons = _named_by_ancestors(exons, features)

@@ -39,7 +39,7 @@ def _sizes(path: Path) -> Iterable[tuple[int | None, str, int]]:
     kind = binary_format(path)
     if kind == "2bit":
         with _two_bit(path) as file:
-            return [(None, *item) for item in file.chroms().items()]
+            return [(None, chrom, length) for chrom, length in file.chroms().items()]
     if kind:
         return [(None, *item) for item in (header_sizes if kind.startswith("big") else alignment_sizes)(path).items()]
     if _is_fasta(path):
@@ -85,7 +85,7 @@ def read_sequences(path: Path) -> Iterator[tuple[str, bytes]]:
             for chrom in file.chroms():
                 yield chrom, file.sequence(chrom).encode()
         return
-    name, parts = "", []
+    name, parts = "", list[bytes]()
     for line, text in chunks(path, whole_lines=False):
         for index, record in enumerate(text.split(">")):
             if index:

@@ -1,6 +1,7 @@
 """BED and its relatives: narrowPeak, broadPeak, gappedPeak, MACS xls, bigBed, UCSC tables, VCF and SNP lists."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,13 +13,33 @@ from enhdb.formats.rows import MISSING, Rows, Source
 from enhdb.formats.table import Table, is_number
 from enhdb.formats.text import binary_format
 
-CHROM_NAMES = ("chrom", "chr", "chromosome", "seqnames", "seqname", "contig", "genoname", "chrname")
-START_NAMES = ("chromstart", "start", "txstart", "genostart", "begin", "startposition", "from")
-END_NAMES = ("chromend", "end", "txend", "genoend", "stop", "endposition", "to")
+CHROM_NAMES = (
+    "chrom",
+    "chr",
+    "chromosome",
+    "seqnames",
+    "seqname",
+    "contig",
+    "genoname",
+    "chrname",
+    "chromosomescaffoldname",
+)
+START_NAMES = (
+    "chromstart",
+    "start",
+    "txstart",
+    "genostart",
+    "begin",
+    "startposition",
+    "from",
+    "transcriptstartbp",
+    "genestartbp",
+)
+END_NAMES = ("chromend", "end", "txend", "genoend", "stop", "endposition", "to", "transcriptendbp", "geneendbp")
 STATUS_NAMES = ("status", "curationstatus", "label", "activity", "values", "class", "result")
 STATUSES = {
-    **dict.fromkeys(("positive", "pos", "active", "activating", "true", "yes", "1"), "positive"),
-    **dict.fromkeys(("negative", "neg", "inactive", "neutral", "false", "no", "0"), "negative"),
+    **dict.fromkeys(("positive", "pos", "active", "activating", "true", "yes", "1", "+"), "positive"),
+    **dict.fromkeys(("negative", "neg", "inactive", "neutral", "false", "no", "0", "-"), "negative"),
 }
 VISTA_POSITIVE_COLOUR = "34,96,242"
 # The columns after BED6 that hold the signal, p, q and the summit's offset.
@@ -55,28 +76,31 @@ def open_table(path: Path) -> tuple[Table, dict[str, int]]:
     return Table(path), {}
 
 
-def stated_assembly(table: Table) -> str | None:
-    found = re.search(r"""(?im)^track\b.*\bdb=["']?(\w+)""", "\n".join(table.preamble))
+def stated_assembly(head: Iterable[str]) -> str | None:
+    found = re.search(r"""(?im)^track\b.*\bdb=["']?(\w+)""", "\n".join(head))
     return found[1] if found else None
 
 
 def read_intervals(table: Table, sizes: dict[str, int], format: str | None = None, one_based: bool = False) -> Source:
     """Batches of chrom, start, end, name, score, strand, summit, the peak statistics, status and tissues."""
-    layout = _named_layout(table) or _positional_layout(table, format and choose(format, PEAK_COLUMNS, "--format"))
+    format = format and choose(format, PEAK_COLUMNS, "--format")
+    layout = (format in (None, "bed") and _named_layout(table)) or _positional_layout(table, format)
+    if format == "bed":
+        layout.summit = layout.summit_offset = None
     layout.one_based |= one_based
     if layout.status is None:
         words = (column for column in range(3, table.width) if table.every(column, _is_status_word))
         layout.status = next(words, None)
-    batches = (_intervals(rows, layout) for rows in table.batches())
-    return Source(table.path, "bigBed" if sizes else layout.format, batches, sizes, stated_assembly(table))
+    batches = (_intervals(rows, layout, table.width) for rows in table.batches())
+    return Source(table.path, "bigBed" if sizes else layout.format, batches, sizes, stated_assembly(table.preamble))
 
 
 def is_strand(field: str) -> bool:
-    return field in ("+", "-", ".")
+    return field in ("+", "-", ".", "*", "")
 
 
 def _is_status_word(field: str) -> bool:
-    return field.lower() in STATUSES and not field.isdigit()
+    return field.lower() in STATUSES and field.isalpha()
 
 
 def _named_layout(table: Table) -> Layout | None:
@@ -88,25 +112,28 @@ def _named_layout(table: Table) -> Layout | None:
     if chrom is None or start is None or end is None:
         return None
     length = table.column("length", "width")
-    # MACS and R count both ends, which their length column gives away. HOMER is known by its first column.
-    closed = "peakid" in table.header or (
-        length is not None
-        and all(
-            all(is_number(row[c]) and "," not in row[c] for c in (start, end, length))
-            and float(row[length]) == float(row[end]) - float(row[start]) + 1
-            for row in table.sample[:3]
-            if length < len(row)
+    # MACS and R count both ends, which their length column gives away. HOMER and BioMart have telling names.
+    closed = (
+        "peakid" in table.header
+        or table.header[start].endswith("startbp")
+        or (
+            length is not None
+            and all(
+                all(is_number(row[c]) and "," not in row[c] for c in (start, end, length))
+                and float(row[length]) == float(row[end]) - float(row[start]) + 1
+                for row in table.sample[:3]
+                if length < len(row)
+            )
         )
     )
     macs = "pileup" in table.header
-    # A summit column may be MACS's absolute one, narrowPeak's offset, or either: see _summits.
     return Layout(
         "MACS xls" if macs else "table",
         chrom,
         start,
         end,
         one_based=closed or macs,
-        name=table.column("name", "name2", "genename", "gene", "symbol", "id", "peakid", "regionid"),
+        name=table.column("name", "name2", "genename", "gene", "symbol", "id", "peakid", "regionid", "genestableid"),
         score=table.column("score", "peakscore", "pileup", "value"),
         strand=table.column("strand"),
         signal_value=table.column("signalvalue", "foldenrichment"),
@@ -133,13 +160,16 @@ def _positional_layout(table: Table, format: str | None) -> Layout:
     layout = Layout("UCSC table" if first else "bed", first, first + 1, first + 2, name=first + 3)
     if table.every(first + 4, lambda field: is_number(field) or field.lower() in MISSING):
         layout.score = first + 4
-    if table.every(first + 5, is_strand):
+    as_numbers = width > 5 and {row[first + 5] for row in table.sample} in ({"-1"}, {"1", "-1"}, {"+1", "-1"})
+    if as_numbers or table.every(first + 5, is_strand):
         layout.strand = first + 5
         thick = width > 7 and all(_has_thick_part(row[first:]) for row in table.sample)
         layout.thick = first + 6 if thick else None
         layout.colour = first + 8 if thick and width > 8 else None
         statistics = all(table.every(first + column, _is_statistic) for column in (6, 7, 8))
         by_width = {15: "gappedPeak"} if thick else {9: "broadPeak", 10: "narrowPeak"} if statistics else {}
+        if width > 10 and statistics and not thick and all(_has_summit(row[first:]) for row in table.sample):
+            by_width[width] = "narrowPeak"  # with more columns, as IDR writes
         format = format or by_width.get(width)
     if format:
         fields = ("signal_value", "p_value", "q_value", "summit_offset")
@@ -152,14 +182,22 @@ def _is_statistic(field: str) -> bool:
     return is_number(field) or field.lower() in (*MISSING, "inf")
 
 
+def _has_summit(row: list[str]) -> bool:
+    whole = all(row[column].isdecimal() and len(row[column]) < 18 for column in (1, 2, 9))
+    return row[9] == "-1" or (whole and int(row[9]) <= int(row[2]) - int(row[1]))
+
+
 def _has_thick_part(row: list[str]) -> bool:
-    if not all(row[column].isdigit() for column in (1, 2, 6, 7)):
+    if not all(row[column].isdecimal() for column in (1, 2, 6, 7)):
         return False
     start, end, thick_start, thick_end = (int(row[column][:18]) for column in (1, 2, 6, 7))
     return (thick_start == thick_end == 0 and len(row) != 10) or start <= thick_start <= thick_end <= end
 
 
-def _intervals(rows: Rows, layout: Layout) -> pl.DataFrame:
+def _intervals(rows: Rows, layout: Layout, width: int) -> pl.DataFrame:
+    if width == 3:
+        joined = rows.text(3).str.contains(r"^\d+$")
+        rows.refuse(joined, "the row has more numbers than the others; is a line break missing?")
     span = rows.span(layout.chrom, layout.start, layout.end, one_based=layout.one_based)
     status = rows.label(layout.status).str.to_lowercase().replace(STATUSES)
     statistics = {

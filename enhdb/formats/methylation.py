@@ -8,11 +8,14 @@ from pathlib import Path
 import polars as pl
 
 from enhdb.errors import at_line
-from enhdb.formats.intervals import is_strand
+from enhdb.formats.intervals import CHROM_NAMES, is_strand
 from enhdb.formats.rows import Rows
 from enhdb.formats.table import SPACES, Table, is_number
 
 Counts = tuple[pl.Series, pl.Series]  # methylated, coverage
+METHYLATED_NAMES = ("methylated", "meth", "m", "x", "mc", "numcs", "countmethylated", "methylatedreads")
+UNMETHYLATED_NAMES = ("unmethylated", "unmeth", "u", "numts", "countunmethylated", "unmethylatedreads")
+TOTAL_NAMES = ("total", "coverage", "cov", "t", "n", "depth", "totalreads")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,11 @@ def _level_and_total(level: int, total: int, full: int) -> Callable[[Rows], Coun
         coverage, share = rows.integer(total, "coverage"), rows.number(level, "level", required=True)
         wrong = ~share.is_between(0, full).fill_null(False) & (coverage > 0)
         rows.refuse(wrong, f"the level {{}} is not between 0 and {full}", rows.text(level))
+        # Fractions in a column of percentages would all round to no reads at all.
+        as_fraction = (full == 100) & (share > 0) & (share < 1) & (share * coverage < 40) & (coverage > 0)
+        rows.refuse(
+            as_fraction, "{} is too small a percentage for {} reads; this layout runs from 0 to 100", share, coverage
+        )
         return (share.fill_null(0) / full * coverage).round().cast(pl.Int64), coverage
 
     return counts
@@ -100,7 +108,22 @@ def open_calls(path: Path) -> Table:
 
 def possible_layouts(table: Table) -> list[Layout]:
     """The layouts that fit the first rows, the likeliest first. None fit a file of levels with no counts."""
-    return [LAYOUTS[name] for name in _layout_names(table)]
+    named = _named_layout(table)
+    return [named] if named else [LAYOUTS[name] for name in _layout_names(table)]
+
+
+def _named_layout(table: Table) -> Layout | None:
+    """A table of counts whose header says which is which."""
+    chrom, position = table.column(*CHROM_NAMES), table.column("pos", "position")
+    methylated, unmethylated, total = (
+        table.column(*names) for names in (METHYLATED_NAMES, UNMETHYLATED_NAMES, TOTAL_NAMES)
+    )
+    other = total if unmethylated is None else unmethylated
+    if chrom is None or position is None or methylated is None or other is None:
+        return None
+    strand, context = table.column("strand"), table.column("context", "mcclass")
+    counts = _two_counts(methylated, other, other_is_total=unmethylated is None)
+    return Layout("table", position, True, counts, chrom, strand, context, pooled=strand is None)
 
 
 def _layout_names(table: Table) -> list[str]:

@@ -89,6 +89,8 @@ def named_as_reads(path: Path) -> bool:
 
 
 def looks_like_reads(table: Table) -> bool:
+    if {".bedgraph", ".bg", ".bdg"} & {suffix.lower() for suffix in table.path.suffixes}:
+        return False
     return (
         named_as_reads(table.path)
         or _has_both_mates(table)

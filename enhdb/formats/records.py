@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 from enhdb.errors import UserError, at_line, listing
@@ -18,13 +19,28 @@ def read_records(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dic
     start, separator, header = _header(path, lines, required)
     if repeated := {name for name in header if name and header.count(name) > 1}:
         raise at_line(path, start, f"the column {listing(sorted(repeated))} is there twice; keep one")
-    for number, fields in _split(path, lines[start:], separator, start):
-        if any(fields) and not fields[0].startswith("#") and [column_key(field) for field in fields] != header:
-            if any(fields[len(header) :]):
+    # In a column of names, `#1` is a name.
+    comment = re.compile("#" if header[0] in required else r"#[#\s]")
+    rows = ["" if comment.match(line) else line for line in lines[start:]]
+    for number, fields in _split(path, rows, separator, start):
+        if any(fields) and [column_key(field) for field in fields] != header:
+            # R's row names have no header, and nothing else may lack one.
+            if any(field for field, name in zip_longest(fields[1:], header[1:]) if not name):
                 raise at_line(
-                    path, number, f"the row has more fields than the header; quote any that hold {separator!r}"
+                    path,
+                    number,
+                    f"a value has no column name above it; add one, or quote fields that hold {separator!r}",
                 )
-            yield number, dict(zip(header, fields + [""] * len(header), strict=False))
+            yield (
+                number,
+                dict(
+                    zip(
+                        header,
+                        [*("" if field in ("NA", "#N/A") else field for field in fields), *[""] * len(header)],
+                        strict=False,
+                    )
+                ),
+            )
 
 
 def _header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
@@ -39,14 +55,12 @@ def _header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int,
 def _split(path: Path, lines: list[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
     if separator == SPACES:
         lines = [re.sub(r"\s+", " ", line.strip()) for line in lines]
-    reader = csv.reader(
-        ("" if line.startswith("#") else line for line in lines),
-        delimiter=separator,
-        skipinitialspace=True,
-        strict=False,
-    )
+    reader, first = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), skipped + 1
     try:
         for fields in reader:
-            yield skipped + reader.line_num, [field.strip() for field in fields]
+            if skipped + reader.line_num > first and any(field.count(separator) > 1 for field in fields):
+                raise csv.Error("a quoted field runs on into the next rows")
+            yield first, [field.strip() for field in fields]
+            first = skipped + reader.line_num + 1
     except csv.Error as error:
-        raise at_line(path, skipped + reader.line_num, f"{error}; check the quotation marks") from None
+        raise at_line(path, first, f"{error}; check the quotation marks") from None

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -18,7 +19,7 @@ SPACES = " "
 SEPARATORS = ("\t", ";", ",", SPACES)
 SAMPLE_LINES = 200
 NOT_DATA = r"(?i)^[\s\x22]*(#|(track|browser)(\s|$))"
-NUMBER = re.compile(r"[+-]?(\d[\d,]*\.?\d*|\.\d+)([eE][+-]?\d+)?")
+NUMBER = re.compile(r"[+-]?(\d[\d,]*\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]?[iI]nf")
 CHROMOSOME = re.compile(r"(?i)chr([0-9]+|[xym])")
 
 
@@ -69,22 +70,34 @@ class Table:
         if not data:
             found = f"; its first line is {head[0][1][:60]!r}" if head else ""
             raise UserError(f"{path} has no data rows{found}. Is this the right file?")
-        self.width = Counter(len(fields) for _, fields in data).most_common(1)[0][0]
         while len(data) > 1 and self._is_title(data[0][1], [fields for _, fields in data[1:]]):
-            note(f"{path}: line {data.pop(0)[0]} is taken for a title")
-            self.width = Counter(len(fields) for _, fields in data).most_common(1)[0][0]
+            del data[0]
+        self.width = Counter(len(fields) for _, fields in data).most_common(1)[0][0]
         self.first_line = data[0][0]
         self.sample = [fields for _, fields in data if len(fields) == self.width]
-        self.preamble = [line for number, line in sorted(self._comments + head) if number < self.first_line]
-        # A row of names beats a comment below it; a comment is the header only if there is no such row.
-        above = sorted(self.preamble, key=lambda line: not re.match(NOT_DATA, line))
-        options = [
-            split(line.lstrip("# "), self.separator) for line in above if not re.match(r"(?i)track|browser", line)
-        ]
-        self._names = next((names for names in reversed(options) if len(names) >= max(2, self.width - row_names)), [])
-        if self._names and len(self._names) < self.width:  # R leaves the column of row names unnamed
-            self._names.insert(0, "")
+        above = [(number, line) for number, line in sorted(self._comments + head) if number < self.first_line]
+        self.preamble = [line for _, line in above]
+        header_line, self._names = self._find_header(above, max(len(fields) for _, fields in data), row_names)
         self.header = [column_key(name) for name in self._names]
+        for number, line in above:
+            if number != header_line and not re.match(NOT_DATA, line):
+                _skip_title(path, number, line)
+
+    def _find_header(self, above: list[tuple[int, str]], widest: int, row_names: bool) -> tuple[int, list[str]]:
+        """The last row of names above the data or, failing that, the last comment that has a name for each column."""
+        numbered = [row[0] for row in self.sample]
+        # R leaves the column of row names unnamed.
+        row_names |= all(map(str.isdigit, numbered)) and len(set(numbered)) == len(numbered) and self.width > 3
+        for number, line in sorted(above, key=lambda entry: (bool(re.match(NOT_DATA, entry[1])), -entry[0])):
+            names = split(line.lstrip("# "), self.separator)
+            if re.match(NOT_DATA, line):
+                if line.lstrip().startswith("#") and 1 < self.width <= len(names) <= widest:
+                    return number, names
+            elif row_names and len(names) == widest - 1 > 0 and (len(names) > 1 or line.startswith('"')):
+                return number, ["", *names]
+            elif len(names) >= max(2, self.width):
+                return number, names
+        return 0, []
 
     def _is_title(self, fields: list[str], rest: list[list[str]]) -> bool:
         """Whether a leading line that holds a number is still no data row, whole or broken."""
@@ -161,6 +174,13 @@ class Table:
             ~skipped.fill_null(False),
         )
         return Rows(self.path, frame, decimal_comma=self.separator == ";")
+
+
+@cache  # a file is opened more than once, and one note is enough
+def _skip_title(path: Path, number: int, line: str) -> None:
+    if re.match(r"\w+\W+\d+\W+\d+\W*$|(?i:chr)\w+\W+\d+\W+\d+", line.strip()):
+        raise at_line(path, number, f"{line[:60]!r} is not laid out as the rows below it are; correct or delete it")
+    note(f"{path}: skipped line {number} as a title: {line.strip()[:60]!r}")
 
 
 def _is_data(fields: list[str]) -> bool:

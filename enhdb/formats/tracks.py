@@ -33,12 +33,14 @@ def read_bedgraph(table: Table) -> Source:
         rows.batch(**rows.span(*place), value=rows.number(value, "value", required=True))
         for rows in table.batches(exact_width=True)
     )
-    return Source(table.path, "bedGraph", batches, assembly=stated_assembly(table))
+    return Source(table.path, "bedGraph", batches, assembly=stated_assembly(table.preamble))
 
 
 def read_wig(path: Path) -> Source:
     """Batches as from a bedGraph."""
-    return Source(path, "wig", _wig_batches(path))
+    return Source(
+        path, "wig", _wig_batches(path), assembly=stated_assembly(line for _, line in islice(lines(path), 20))
+    )
 
 
 def _wig_batches(path: Path) -> Iterator[pl.DataFrame]:

@@ -116,12 +116,19 @@ def _of_kind(batches: Iterable[pl.DataFrame], kind: str, file: Path, counts: Cou
                 message = "a gene needs its name in column 4 and its strand in column 6, which says where it starts"
                 refuse_rows(file, batch["line"], batch["strand"].is_null() | batch["name"].is_null(), message)
             elif kind == "tss":
-                # An unstranded interval is a window around the site.
-                batch = first_bases(
-                    batch.with_columns(start=pl.when(pl.col("strand").is_null()).then("summit").otherwise("start"))
-                )
+                batch = _sites(batch, file)
         counts.update(batch["kind"].unique())
         yield batch
+
+
+def _sites(rows: pl.DataFrame, file: Path) -> pl.DataFrame:
+    """Rows of one width are windows around their sites. Others are genes or clusters, which start at their 5' end."""
+    width = rows["end"] - rows["start"]
+    if rows.height > 1 and width.n_unique() == 1:
+        return rows.with_columns(start="summit", end=pl.col("summit") + 1)
+    message = "a row of {} bp needs a strand, + or -, to say which end is the TSS"
+    refuse_rows(file, rows["line"], (width > 1) & rows["strand"].is_null(), message, width)
+    return first_bases(rows)
 
 
 def _own_species(elements: pl.DataFrame, species: str | None, placer: Placer, source: Source) -> pl.DataFrame:
@@ -138,8 +145,10 @@ def _own_species(elements: pl.DataFrame, species: str | None, placer: Placer, so
 
 
 def _with_status(elements: pl.DataFrame, status: str | None, file: Path) -> pl.DataFrame:
-    if status or elements["status"].is_not_null().any():
-        return elements.with_columns(pl.col("status").fill_null(pl.lit(status, pl.String)))
+    known = elements["status"].is_in(["positive", "negative"]).any()
+    if known or status:
+        stated = pl.lit(status, pl.String)
+        return elements.with_columns(status=pl.col("status").fill_null(stated) if known else stated)
     if "vista_coloured" in elements.columns and elements["vista_coloured"].any():
         return elements.with_columns(
             status=pl.when("vista_coloured").then(pl.lit("positive")).otherwise(pl.lit("negative"))
@@ -162,5 +171,6 @@ def _require_matching_sequence(store: Store, elements: pl.DataFrame, file: Path)
         ]
         if len(same) >= 5 and np.mean(same) < 0.5:
             raise UserError(
-                f"{file} is from another assembly: {sum(same)} of {len(same)} elements match the sequence. {OTHER_ASSEMBLY}"
+                f"{file} is from another assembly: {sum(same)} of {len(same)} elements match the sequence. "
+                f"{OTHER_ASSEMBLY}"
             )

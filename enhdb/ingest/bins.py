@@ -71,7 +71,7 @@ class Bins:
                 records, finite = _add_bases(self.totals[first:], self.covered[first:], size, values[:usable])
                 placer.left_out["bases with no finite value"] += records - finite
                 bases, placed = bases + records, placed + finite
-            if lost := np.count_nonzero(~np.isnan(values[usable:])):
+            if lost := int(np.count_nonzero(~np.isnan(values[usable:]))):
                 placer.left_out["bases on unknown chromosomes"] += lost
                 placer.unknown_chroms[chrom] = None
                 bases += lost

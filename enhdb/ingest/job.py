@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ParamSpec
 
 from enhdb.errors import UserError, listing
+from enhdb.progress import note
 from enhdb.store.manifest import sha256
 from enhdb.store.publish import AlreadyThereError, Draft, drafting
 from enhdb.store.store import Store
@@ -62,6 +63,8 @@ class Job:
             status = "unchanged"
             self.store.refresh()
         manifest = self.store.require(self.dataset)
+        if status == "unchanged" and manifest.details.get("left_out"):
+            note(f"{manifest.dataset} still leaves out {manifest.details['left_out_why']}; --replace reads it again")
         return {"dataset": manifest.dataset, "status": status, "rows": manifest.row_count, **manifest.details}
 
 

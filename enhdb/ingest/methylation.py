@@ -13,6 +13,7 @@ import polars as pl
 from enhdb.arrays import expand
 from enhdb.errors import UserError, choose, listing
 from enhdb.formats import bigfiles
+from enhdb.formats.intervals import stated_assembly
 from enhdb.formats.methylation import LAYOUTS, LEVEL_FORMATS, Layout, calls, open_calls, possible_layouts, row_widths
 from enhdb.formats.rows import Source, refuse_rows
 from enhdb.formats.table import Table
@@ -102,6 +103,7 @@ class _Reader:
         if file.table and file.layouts:
             layout = self._settled(file.table, file.layouts)
             source = Source(file.path, layout.name, (calls(rows, layout) for rows in file.table.batches()))
+            source.assembly = stated_assembly(file.table.preamble)
             return self._pool(source, any_context=layout.context is None and not layout.pooled)
         preamble = " ".join(file.table.preamble).lower() if file.table else ""
         if re.search(r"track .*(counts|logit)", preamble):
@@ -113,9 +115,10 @@ class _Reader:
         source.batches = (self._split_levels(batch, file.path) for batch in source.batches)
         places, levels, weights = self._pool(source, any_context=True)
         like_bismark = file.table and preamble.strip() == "track type=bedgraph" and row_widths(file.table) == {1}
-        if not self.format and self._highest_level <= 1 and like_bismark:
+        if not self.format and (1 < self._highest_level < 5 or (self._highest_level <= 1 and like_bismark)):
             raise UserError(
-                f"{file.path} has no level over 1, and may hold fractions or Bismark's percentages; give --format fraction or --format percent"
+                f"{file.path}: the highest level is {self._highest_level:g}, so these may be fractions or percentages; "
+                "give --format fraction or --format percent"
             )
         return (
             places,
@@ -162,7 +165,8 @@ class _Reader:
             return max(zip(layouts, shares, strict=True), key=lambda pair: round(pair[1] or 0, 2))[0]
         if layouts[0].name == "bismark-report":
             note(
-                f"{table.path}: read as 1-based, Bismark's default; if it was written with --zero_based, give --format bismark-report-zero"
+                f"{table.path}: read as 1-based, Bismark's default; if it was written with --zero_based, "
+                "give --format bismark-report-zero"
             )
             return layouts[0]
         raise UserError(
@@ -212,7 +216,8 @@ class _Reader:
         sums = _summed(parts)
         if np.count_nonzero(np.diff(sums[0]) == 1) > 0.01 * len(sums[0]) + 1:
             raise UserError(
-                f"{source.path} has calls on neighbouring bases, which two CpGs cannot be: it holds other contexts, or both "
+                f"{source.path} has calls on neighbouring bases, which two CpGs cannot be: it holds other contexts, "
+                "or both "
                 "strands. Run `enhdb ingest sequence` first, and leave out --pooled"
             )
         if anchor.share_on_cg() is not None:

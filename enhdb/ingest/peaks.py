@@ -11,6 +11,7 @@ import polars as pl
 from enhdb.errors import UserError, choose, listing, require_range
 from enhdb.formats.intervals import open_table, read_intervals
 from enhdb.formats.reads import UNWANTED_FLAGS, ReadRules, named_as_reads
+from enhdb.formats.rows import refuse_rows
 from enhdb.formats.text import binary_format
 from enhdb.ingest.job import Job, ingests
 from enhdb.ingest.libraries import Library, open_reads
@@ -25,8 +26,9 @@ ROWS_PER_FILE = 2_000_000
 # Matched against each word of the target, so that `ATAC-seq` and `p300_rep1` are understood.
 ROLE_PATTERNS = {
     "p300": r"e?p300|cbp|crebbp",
-    "open": r"dhss?|dnase[i1]?(seq)?|(sc|sn|omni)?atac(seq)?|faire(seq)?|open|accessibility",
-    "other": r"h[1-4][ab]?([krst]\d+\w*|z|x|fz|ac)?|h2afz|ctcf|cohesin|rad21|smc[13]a?|stag[12]|(rna)?pol(r2\w|2\w*|ii)?|rnap(ii|2)",
+    "open": r"dhss?|dnase\w*|(sc|sn|omni)?atac\w*|faire\w*|open|accessibility",
+    "other": r"h[1-4][ab]?([krst]\d+\w*|z|x|fz|ac)|k\d+(ac|me\d)|h2a|ctcf|cohesin|rad21|smc[13]a?|stag[12]"
+    r"|(rna)?pol(r2\w|2\w*|ii)?|rnap(ii|2)|input|igg|h[34]",
     "tf": r".*",
 }
 
@@ -94,7 +96,7 @@ def peaks(
         write_sorted(draft, "peaks", store.genome, batches)
         return {"role": role} | placer.report(draft.manifest.dataset)
 
-    parameters = {"role": role, "format": format, "one_based": one_based, "liftover": liftover}
+    parameters: dict[str, Any] = {"role": role, "format": format, "one_based": one_based, "liftover": liftover}
     if from_reads:
         parameters |= {"control": list(control), "fdr": fdr, **rules.parameters()}
     return Job(store, f"peaks/{sample}/{target}", "peaks", [file], build, replace, sample, parameters)
@@ -128,6 +130,9 @@ def predictions(
 
     def build(draft: Draft) -> dict[str, Any]:
         calls, ranked_by = _scored(_of_states(pl.concat(placer.place(source)), states, file), by_name=not states)
+        refuse_rows(
+            file, calls["line"], calls["score"].cast(float).is_infinite(), "the score is infinite; give it a finite one"
+        )
         draft.constants["run"] = name
         write_sorted(draft, "predictions", store.genome, [calls])
         return {"ranked_by": ranked_by} | placer.report(draft.manifest.dataset)

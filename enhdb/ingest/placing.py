@@ -54,7 +54,10 @@ class Placer:
             read += batch.height
             if (is_empty := batch["start"] == batch["end"]).any():
                 empty += int(is_empty.sum())
-                hint = "start equals end in most rows, so the file looks 1-based; if so, add --one-based or convert it to BED"
+                hint = (
+                    "start equals end in most rows, so the file looks 1-based; if so, "
+                    "add --one-based or convert it to BED"
+                )
                 refuse_rows(source.path, batch["line"], is_empty & (empty * 2 > read), hint)
                 batch = self.keep(batch, ~is_empty, "empty (start = end)")
             if self.chain:

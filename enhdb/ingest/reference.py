@@ -34,7 +34,7 @@ def sequence(store: Store, *files: Path, replace: bool = False) -> Job:
         gaps = []
         with (draft.folder / PACKED_FILE).open("wb") as packed:
             for file, chrom, letters in track(
-                ((file, *each) for file in files for each in read_sequences(file)), "Packing sequence"
+                ((path, *each) for path in files for each in read_sequences(path)), "Packing sequence"
             ):
                 require_same_sizes(
                     file, {chrom: len(letters)}, genome, "the store", "Use the store's assembly, and a whole file"
@@ -72,7 +72,7 @@ def aliases(store: Store, file: Path, *, replace: bool = False) -> Job:
         replace: overwrite the aliases if there are some
     """
     exact, rows = set(store.genome.names), read_aliases(file)
-    pairs = {}
+    pairs: dict[str, str] = {}
     for row in rows:
         numbers = (store.genome.find(name) for name in sorted(row, key=lambda name: name not in exact))
         if (number := next((number for number in numbers if number is not None), None)) is not None:

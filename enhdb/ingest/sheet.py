@@ -132,7 +132,8 @@ def _check_columns(path: Path, columns: Sequence[str]) -> None:
     for column in unknown:
         if close := difflib.get_close_matches(column, OPTIONS, 1, cutoff=0.8):
             raise UserError(
-                f"{path} has a column {column!r}; rename it to {OPTIONS[close[0]]!r} if that is meant, or else to something less like it"
+                f"{path} has a column {column!r}; rename it to {OPTIONS[close[0]]!r} if that is meant, "
+                "or else to something less like it"
             )
     if unknown:
         note(f"{path}: ignoring the columns {listing(unknown)}")

@@ -33,8 +33,10 @@ def alpha_scores(cpgs: Cpgs) -> np.ndarray:
     )
     of_part = np.array([[math.lgamma(count + a) - math.lgamma(a) for a in ALPHAS] for count in counts])
     of_total = np.array([[math.lgamma(count + 2 * a) - math.lgamma(2 * a) for a in ALPHAS] for count in counts])
-    rows = (np.searchsorted(counts, each) for each in (cpgs.methylated, cpgs.coverage - cpgs.methylated, cpgs.coverage))
-    return np.pad(_window_posterior_means(of_part, of_total, *rows, ALPHAS), WINDOW_CPGS // 2, "edge")
+    row_of = np.zeros(counts[-1] + 1, np.int32)
+    row_of[counts] = np.arange(len(counts))
+    rows = row_of[cpgs.methylated], row_of[cpgs.coverage - cpgs.methylated], row_of[cpgs.coverage]
+    return np.pad(_window_posterior_means(of_part, of_total, *rows, ALPHAS), WINDOW_CPGS // 2, mode="edge")
 
 
 def disordered_share(alphas: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """Segment a methylome as MethylSeekR does."""
 
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -144,10 +145,7 @@ def _without_snps(store: Store, session: Session, methylome: Manifest) -> tuple[
     if coverage.mean() < LOW_MEAN_COVERAGE:
         note(f"the mean coverage is {coverage.mean():.1f}; under {LOW_MEAN_COVERAGE}, the segments are unreliable")
     edges = np.flatnonzero(np.diff(chroms, prepend=-1, append=-1))
-    return [
-        Cpgs(int(chroms[a]), positions[a:b], methylated[a:b], coverage[a:b])
-        for a, b in zip(edges, edges[1:], strict=False)
-    ], len(snps)
+    return [Cpgs(int(chroms[a]), positions[a:b], methylated[a:b], coverage[a:b]) for a, b in pairwise(edges)], len(snps)
 
 
 def _find_pmds(store: Store, chromosomes: list[Cpgs], wanted: str, pool: Workers) -> tuple[list[Spans], dict[str, Any]]:
@@ -168,7 +166,8 @@ def _find_pmds(store: Store, chromosomes: list[Cpgs], wanted: str, pool: Workers
     has_pmds = wanted == "yes" or share >= domains.DISORDERED_SHARE
     if wanted == "auto":
         note(
-            f"{share:.0%} of {genome.names[training.chrom]} is disordered, and {domains.DISORDERED_SHARE:.0%} marks a methylome with PMDs, so this one "
+            f"{share:.0%} of {genome.names[training.chrom]} is disordered, "
+            f"and {domains.DISORDERED_SHARE:.0%} marks a methylome with PMDs, so this one "
             + ("has them; --pmds no overrides that" if has_pmds else "has none; --pmds yes overrides that")
         )
     decision = {"has_pmds": has_pmds, "disordered_share": share, "training_chrom": genome.names[training.chrom]}
@@ -201,7 +200,8 @@ def _fdr(
     )
     if islands.is_empty():
         note(
-            "no `cpg_island` annotation is loaded, so the FDR is overestimated and fewer LMRs may be found; `enhdb fetch` loads one"
+            "no `cpg_island` annotation is loaded, so the FDR is overestimated and fewer LMRs may be found; "
+            "`enhdb fetch` loads one"
         )
     by_chrom = {chrom: rows["start"].to_numpy() for (chrom,), rows in islands.group_by("chrom")}
     observed, off_islands = [], []
@@ -217,7 +217,8 @@ def _smallest_run(table: pl.DataFrame, max_level: float, fdr: float) -> int:
     good = table.filter(pl.col("max_level") == max_level, pl.col("fdr_percent") < 100 * fdr)["min_cpgs"]
     if good.is_empty():
         raise UserError(
-            f"no run of up to {MOST_CPGS} low CpGs has an FDR under {fdr:.0%}. Load the CpG islands and check the coverage, "
+            f"no run of up to {MOST_CPGS} low CpGs has an FDR under {fdr:.0%}. "
+            "Load the CpG islands and check the coverage, "
             "or set --min-cpgs, --max-level or --pmds yourself"
         )
     return good[0]
@@ -241,6 +242,7 @@ def _umrs_and_lmrs(
             )
     if lacking:
         note(
-            f"wrote no UMRs or LMRs on {listing(lacking)}: telling them apart needs the sequence. Load it with `enhdb ingest sequence`"
+            f"wrote no UMRs or LMRs on {listing(lacking)}: telling them apart needs the sequence. "
+            "Load it with `enhdb ingest sequence`"
         )
     return parts

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from enhdb.models.blocks import Block
+from enhdb.models.saved import Model
 from enhdb.store.manifest import Manifest
 
 
@@ -20,6 +21,9 @@ class Scan(ABC):
     window_bp: int
     context_bp: int
     centre_shift_bp = 0  # of a window's centre from the middle of its bin
+
+    def default_cutoff(self, model: Model, region: pl.DataFrame) -> float:
+        return model.cutoff
 
     @abstractmethod
     def score(self, block: Block) -> tuple[np.ndarray, np.ndarray]:

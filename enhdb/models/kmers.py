@@ -12,6 +12,8 @@ _digits = np.arange(4**K)[:, None] >> 2 * np.arange(K) & 3
 # For each 5-mer, the number that it shares with its reverse complement.
 CANONICAL = np.unique(np.minimum(np.arange(4**K), (3 - _digits) @ 4 ** np.arange(K)[::-1]), return_inverse=True)[1]
 FEATURES = 4**K // 2
+# Two packed bytes hold eight bases, the first in the lowest bits, and so four 5-mers.
+_KMERS_OF_PAIR = (_digits @ 4 ** np.arange(K)[::-1])[np.arange(1 << 16) >> 2 * np.arange(4)[:, None] & 4**K - 1]
 
 
 def kmer_counts(sequences: Sequence[np.ndarray]) -> np.ndarray:
@@ -36,22 +38,24 @@ def _count(codes: np.ndarray, canonical: np.ndarray, counts: np.ndarray) -> None
             counts[canonical[kmer]] += 1
 
 
-@numba.njit(cache=True, nogil=True)
-def tile_sums(codes: np.ndarray, weights: np.ndarray, tile_bp: int) -> tuple[np.ndarray, np.ndarray]:
+def pair_table(weights: np.ndarray) -> np.ndarray:
+    """From a weight for each of the 1,024 5-mers, the summed weight of the four that end in the second of two bytes."""
+    return weights[_KMERS_OF_PAIR].sum(axis=0)
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def tile_sums(packed: np.ndarray, table: np.ndarray, tile_bp: int, tiles: int) -> tuple[np.ndarray, np.ndarray]:
     """The summed weights of the 5-mers that end in each tile, and of those among them that start before it.
 
-    `weights` has an entry for each of the 1,024 5-mers. A tile with an N sums to NaN.
+    One look-up covers four bases. Tiles are exact if `tile_bp` is a multiple of four, and else within three bases.
     """
-    tiles = (len(codes) + tile_bp - 1) // tile_bp
     sums, entering = np.zeros(tiles), np.zeros(tiles)
-    kmer = np.uint64(0)
     for tile in range(tiles):
-        bases, total, seen = codes[tile * tile_bp : (tile + 1) * tile_bp], 0.0, np.uint64(0)
-        for index in range(len(bases)):
-            code = np.uint64(bases[index])
-            kmer, seen = kmer << np.uint64(2) | code & np.uint64(3), seen | code
-            total += weights[kmer & np.uint64(4**K - 1)]
-            if index == K - 2:
-                entering[tile] = total
-        sums[tile] = np.nan if seen >= N else total
+        first = tile * tile_bp // 4
+        quads, total = packed[first : (tile + 1) * tile_bp // 4], 0.0
+        for index in range(len(quads) - 1):
+            total += table[np.uint64(quads[index]) | np.uint64(quads[index + 1]) << np.uint64(8)]
+        if 0 < first < len(packed):
+            entering[tile] = table[np.uint64(packed[first - 1]) | np.uint64(packed[first]) << np.uint64(8)]
+        sums[tile] = total + entering[tile]
     return sums, entering

@@ -37,7 +37,8 @@ def label_sets(store: Store, sample: str, wanted: Sequence[str], default: list[M
     manifests = [each for name in wanted for each in _named(store, sample, name)] if wanted else default
     if not manifests:
         raise UserError(
-            f"{sample} has no p300, DHS or ATAC peaks to learn from. Ingest some, name another peak set or an annotation "
+            f"{sample} has no p300, DHS or ATAC peaks to learn from. Ingest some, "
+            "name another peak set or an annotation "
             "with --positives, or use a colleague's model (`enhdb model load`)"
         )
     return [LabelSet(each, _rows(store, each)) for each in {each.id: each for each in manifests}.values()]
@@ -78,7 +79,7 @@ def training_region(
             "no TSS or gene annotation is loaded, so promoters count as enhancers in training; `enhdb fetch` loads one"
         )
     region = regions.less_holdout(assayed, holdout)
-    labelled = set.intersection(*(set(each.rows["chrom"].unique()) for each in sets))
+    labelled = set.intersection(*(regions.genome.assayed_by(each.rows["chrom"].unique()) for each in sets))
     if skipped := [chrom for chrom in region["chrom"].unique(maintain_order=True) if chrom not in labelled]:
         note(
             f"not training on {listing(skipped)}, where {' or '.join(each.manifest.name for each in sets)} has no peaks"
@@ -101,8 +102,10 @@ def distal_positives(regions: Regions, region: pl.DataFrame, sets: list[LabelSet
 def require_positives(count: int, sets: list[LabelSet], rule: str = "") -> None:
     if count < FEWEST_POSITIVES:
         raise UserError(
-            f"only {count} of {listing(each.manifest.name for each in sets)} are usable (over 2.5 kb from a TSS, with data, "
-            f"not held out{rule}), and training needs {FEWEST_POSITIVES}. Choose other --positives, or a smaller --holdout"
+            f"only {count} of {listing(each.manifest.name for each in sets)} are usable (over 2.5 kb from a TSS, "
+            "with data, "
+            f"not held out{rule}), and training needs {FEWEST_POSITIVES}. Choose other --positives, "
+            "or a smaller --holdout"
         )
 
 

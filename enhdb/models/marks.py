@@ -72,7 +72,8 @@ def load_marks(regions: Regions, assayed: pl.DataFrame, wanted: Sequence[str], p
     known = {names.key(each.name): each for each in store.datasets("signal", sample)}
     if missing := [name for name in wanted if names.key(name) not in known]:
         raise UserError(
-            f"{sample} has no signal for {listing(missing, 40)}; it has {listing((each.name for each in known.values()), 40)}. "
+            f"{sample} has no signal for {listing(missing, 40)}; it has "
+            f"{listing((each.name for each in known.values()), 40)}. "
             "Ingest what is missing, or use a model trained with --marks that it has"
         )
     if not known:

@@ -71,9 +71,10 @@ class Calibration:
         """With one piece this is Platt's scaling. Further knots fall at quantiles of the positives."""
         from scipy.optimize import minimize
 
-        if not np.isfinite(raw).all() or np.ptp(raw) == 0 or Curve(raw, labels).auc <= 0.5:
+        if not np.isfinite(raw).all() or np.ptp(raw) == 0 or (not labels.all() and Curve(raw, labels).auc <= 0.5):
             raise UserError(
-                "the model does no better than chance on held-out folds; check that the inputs and positives are of one sample"
+                "the model does no better than chance on held-out folds; "
+                "check that the inputs and positives are of one sample"
             )
         knots = np.unique([raw.min(), *np.quantile(raw[labels], np.arange(1, pieces) / pieces), raw.max()]).astype(
             float

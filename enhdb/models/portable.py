@@ -17,8 +17,7 @@ from enhdb.store.outfile import replacing
 from enhdb.store.store import Store
 
 ORIGIN_FILE = "origin.json"
-TABLES = ("models", "model_curves", "search_history", "mark_importance")
-PLACED_TABLES = ("training_regions", "lmr_sets")  # meaningless on another genome
+TABLES = ("models", "model_curves", "search_history", "mark_importance", "training_regions", "lmr_sets")
 LARGEST_MODEL_BYTES = 2 << 30
 
 
@@ -36,7 +35,12 @@ def export_model(store: Store, model: str, out: Path, *, replace: bool = False) 
         "sample": manifest.sample,
         "parameters": manifest.parameters,
         "details": manifest.details,
-        "genome": _genome_of(store),
+        "sizes": dict(
+            store.read("chroms")
+            .join(store.read("training_regions", manifest), on="chrom", how="semi")
+            .select("chrom", "length")
+            .iter_rows()
+        ),
     }
     with replacing(out, replace) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(ORIGIN_FILE, json.dumps(origin, indent=1))
@@ -72,10 +76,6 @@ def load_model(store: Store, file: Path, *, name: str | None = None, replace: bo
         ) from None
 
 
-def _genome_of(store: Store) -> str:
-    return store.assembly or store.chroms_checksum
-
-
 def _load(store: Store, archive: zipfile.ZipFile, file: Path, name: str | None, replace: bool) -> dict[str, Any]:
     origin = json.loads(archive.read(ORIGIN_FILE))
     with drafting_model(store, name or origin["name"], store.sample_name(origin["sample"]), replace) as draft:
@@ -88,15 +88,19 @@ def _load(store: Store, archive: zipfile.ZipFile, file: Path, name: str | None, 
         model = Model.read(draft.folder)
         scan_class(model.method).check(model)
         draft.constants = {"model": manifest.name, "sample": manifest.sample}
-        for table in TABLES + (PLACED_TABLES if origin["genome"] == _genome_of(store) else ()):
+        # Regions carry over on the chromosomes that this genome has too, at the same length.
+        found = {chrom: store.genome.find(chrom) for chrom in origin["sizes"]}
+        own = {
+            chrom: store.genome.names[n]
+            for chrom, n in found.items()
+            if n is not None and store.genome.lengths[n] == origin["sizes"][chrom]
+        }
+        for table in TABLES:
             if f"{table}.parquet" in archive.namelist() or table == "models":
                 rows = pl.read_parquet(archive.read(f"{table}.parquet"))
                 if "chrom" in rows.columns:
-                    own = {
-                        chrom: store.genome.names[n]
-                        for chrom in rows["chrom"].unique()
-                        if (n := store.genome.find(chrom)) is not None
-                    }
-                    rows = rows.filter(pl.col("chrom").is_in(list(own))).with_columns(pl.col("chrom").replace(own))
+                    rows = rows.filter(
+                        pl.col("chrom").is_in(pl.Series(list(own), dtype=pl.String).implode())
+                    ).with_columns(pl.col("chrom").replace(own))
                 draft.write(table, rows)
     return {"model": manifest.name, "sample": manifest.sample, **manifest.details}

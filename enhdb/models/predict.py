@@ -74,10 +74,12 @@ def predict(
         callable_region = region if promoters else _distal(regions, region, trained)
         draft.manifest.inputs = {each.dataset: each.id for each in (trained, *scan.inputs, *regions.annotations)}
         draft.constants = {"run": name, "model": trained.name, "sample": sample}
-        cutoff = fitted.cutoff if cutoff is None else cutoff
+        cutoff = scan.default_cutoff(fitted, region) if cutoff is None else cutoff
         windows, calls = _scan_and_call(draft, store.genome, scan, pool, region, callable_region, cutoff, top)
         draft.write("predictions", calls)
-        draft.write("scan_regions", regions.split_by_training(callable_region, _learned_from(store, trained, sample)))
+        draft.write("scan_regions", regions.split_by_training(callable_region, store.read("training_regions", trained)))
+        if not top and calls.is_empty():
+            note(f"no window reaches the cut-off of {cutoff:.3g}; lower it with --cutoff, or give --top")
         if top and calls.height < top:
             note(f"there are only {calls.height:,} calls to make, not {top:,}")
         draft.manifest.details = {
@@ -170,8 +172,3 @@ def _intervals(
             **columns,
         }
     )
-
-
-def _learned_from(store: Store, model: Manifest, sample: str) -> pl.DataFrame:
-    learned = store.read("training_regions", model)
-    return learned if names.key(model.sample or "") == names.key(sample) else learned.clear()

@@ -15,8 +15,6 @@ from enhdb.store.manifest import Manifest
 from enhdb.store.store import Store
 
 SPAN = ["chrom", "start", "end"]
-# A sparse track may have nothing on a scaffold and still have been assayed there.
-SHORTEST_TELLING_CHROM_BP = 1_000_000
 # So that no training window is labelled by a held-out peak.
 HOLDOUT_MARGIN_BP = 1000
 
@@ -45,12 +43,7 @@ class Regions:
         return self.genome.sort(self.session.step("sequenced_region"))
 
     def chroms_of(self, mark: Manifest) -> set[str]:
-        scaffolds = (
-            name
-            for name, length in zip(self.genome.names, self.genome.lengths, strict=True)
-            if length < SHORTEST_TELLING_CHROM_BP
-        )
-        return {*self.store.read("covered_spans", mark)["chrom"], *scaffolds}
+        return self.genome.assayed_by(self.store.read("covered_spans", mark)["chrom"])
 
     def promoters(self) -> pl.DataFrame:
         return self.session.sql("FROM promoters($sample)")
@@ -59,7 +52,10 @@ class Regions:
         return self._joined("FROM subtract('one', 'other')", region, other)
 
     def within(self, region: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-        text = """SELECT chrom, greatest(start, start_b) AS start, least("end", end_b) AS "end" FROM overlap('one', 'other')"""
+        text = (
+            """SELECT chrom, greatest(start, start_b) AS start, least("end", end_b) AS "end" FROM overlap('one', """
+            """'other')"""
+        )
         return self._joined(text, region, other)
 
     def merged(self, intervals: pl.DataFrame) -> pl.DataFrame:

@@ -36,7 +36,8 @@ class Model:
             stated = json.loads((folder / SETTINGS_FILE).read_bytes())
             if stated["format"] > MODEL_FORMAT:
                 raise UserError(
-                    f"this model has format {stated['format']}, and this enhdb reads up to {MODEL_FORMAT}. Upgrade enhdb"
+                    f"this model has format {stated['format']}, and this enhdb reads up to {MODEL_FORMAT}. "
+                    "Upgrade enhdb"
                 )
             with np.load(folder / ARRAYS_FILE, allow_pickle=False) as arrays:
                 return cls(stated["method"], float(stated["cutoff"]), stated["settings"], dict(arrays))
@@ -44,9 +45,10 @@ class Model:
             raise UserError(f"the model is damaged ({error}); train or load it again") from None
 
     def write(self, folder: Path) -> None:
-        if not all(np.isfinite(array).all() for array in (self.cutoff, *self.arrays.values())):
+        if not all(np.isfinite(array).all() for array in (np.array(self.cutoff), *self.arrays.values())):
             raise UserError(
-                "training gave a model with non-finite numbers, which was not saved; check the inputs for extreme values"
+                "training gave a model with non-finite numbers, which was not saved; "
+                "check the inputs for extreme values"
             )
         stated = {"format": MODEL_FORMAT, "method": self.method, "cutoff": self.cutoff, "settings": self.settings}
         (folder / SETTINGS_FILE).write_text(json.dumps(stated, indent=1))

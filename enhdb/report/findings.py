@@ -1,15 +1,16 @@
 """What was found and how far to trust it, in sentences."""
 
+import numpy as np
 import polars as pl
 
 from enhdb.analysis.runs import Run
-from enhdb.analysis.validate import HEADLINE, taught_by
+from enhdb.analysis.validate import HEADLINE
 from enhdb.errors import listing
 from enhdb.models.regions import bases_in
 
 
 def found(run: Run) -> str:
-    width = (run.calls["end"] - run.calls["start"]).median()
+    width = np.median(run.calls["end"] - run.calls["start"])
     details, sample = run.manifest.details, f" in {run.sample}" if run.sample else ""
     if "model" in details:
         origin = (
@@ -29,35 +30,44 @@ def headline(summary: pl.DataFrame) -> dict[str, float] | None:
 
 def trust(run: Run, summary: pl.DataFrame, part: str) -> list[str]:
     """`summary` holds the rows of `part` alone."""
-    sentences, taught = [], taught_by(run)
+    sentences, taught = [], run.trained_on
     if support := headline(summary):
         which = "held-out calls" if part == "held out" else "calls"
         sentences.append(
-            f"{support['rate']:.0%} of {support['total']:,} {which} have an open-chromatin or p300 peak within 500 bp of their summit, "
+            f"{support['rate']:.0%} of {support['total']:,} {which} have an open-chromatin or p300 peak within 500 "
+            "bp of their summit, "
             f"against {support['random_rate']:.0%} of random loci."
         )
     else:
         sentences.append(
-            "The store has no open-chromatin or p300 peaks for these calls, so their support could not be measured. Load DNase, ATAC or p300 peaks to check them."
+            "The store has no open-chromatin or p300 peaks for these calls, so their support could not be measured. "
+            "Load DNase, ATAC or p300 peaks to check them."
         )
     if part == "held out":
         chroms = listing(run.calls.filter(~pl.col("trained"))["chrom"].unique().sort(), 8)
         sentences.append(
-            f"Held-out calls are those outside the training region ({chroms}). The model never saw their peaks, so the figures below use them alone."
+            f"Held-out calls are those outside the training region ({chroms}). The model never saw their peaks, "
+            "so the figures below use them alone."
+        )
+    elif run.calls["trained"].any() and run.model and run.model.sample != run.sample:
+        sentences.append(
+            f"The model was trained on the same chromosomes of {run.model.sample}, and never saw this sample."
         )
     elif run.calls["trained"].any():
         sentences.append(
-            "Every call lies where the model was trained, so these figures flatter it. Train with --holdout for a fair test."
+            "Every call lies where the model was trained, so these figures flatter it. "
+            "Train with --holdout for a fair test."
         )
     elif taught:
         sentences.append("The model was trained elsewhere, so every call is a fair test.")
     if (expected := run.manifest.details.get("expected_precision")) is not None:
         sentences.append(
-            f"By cross-validation in its training sample, the model expects {expected:.0%} of the calls to have one of its training peaks that near. Each call's score is that chance."
+            f"By cross-validation in its training sample, the model expects {expected:.0%} of the calls to have one "
+            "of its training peaks that near. Each call's score is that chance."
         )
     if taught:
         sentences.append(
-            f"It learned from {listing(taught.values())}. Agreement with any other evidence is independent of that."
+            f"It learned from {listing(taught)}. Agreement with any other evidence is independent of that."
         )
     sentences.append("A peak at a call shows open or bound DNA. It does not prove that the call drives a gene.")
     if lost := run.store.lost_inputs(run.manifest):

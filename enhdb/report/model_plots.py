@@ -18,7 +18,8 @@ def curves(store: Store, model: Manifest) -> Plot:
     points, details = store.read("model_curves", model), model.details
     plot = Plot(
         "curves",
-        f"Cross-validation in training: {details['evaluation']}. The dot is the default cut-off, and the dashed line is chance.",
+        f"Cross-validation in training: {details['evaluation']}. The dot is the default cut-off, "
+        "and the dashed line is chance.",
     )
     chosen = points[int(np.argmin(np.abs(points["cutoff"].to_numpy() - details["cutoff"])))]
     with plot.drawing(1, 2, 3.2) as ((roc, recall),):
@@ -45,7 +46,8 @@ def importance(store: Store, model: Manifest) -> Plot | None:
     needed = ", ".join(rows.filter("in_minimal_set")["mark"].reverse())
     plot = Plot(
         "inputs",
-        f"What each input is worth, by a small model on held-out windows. These reach 98% of what all reach together: {needed}. The others (grey) are each shown added to that set.",
+        "What each input is worth, by a small model on held-out windows. "
+        f"These reach 98% of what all reach together: {needed}. The others (grey) are each shown added to that set.",
     )
     with plot.drawing(1, 2, 1 + 0.28 * rows.height, sharey=True, sharex=True) as ((alone, together),):
         colours = [BLUE if needed else GREY for needed in rows["in_minimal_set"]]
@@ -66,7 +68,8 @@ def search(store: Store, session: Session, model: Manifest) -> Plot | None:
     best = history.group_by("restart", "generation").agg(pl.max("fitness")).sort("restart", "generation")
     plot = Plot(
         "search",
-        "The genetic algorithm: how often each mark and window is in the runs' last generations, and the best fitness of each run as it went.",
+        "The genetic algorithm: how often each mark and window is in the runs' last generations, "
+        "and the best fitness of each run as it went.",
     )
     with plot.drawing(1, 3, max(3.0, 0.22 * marks.height)) as ((by_mark, by_window, progress),):
         by_mark.barh(marks["mark"], marks["frequency"], color=BLUE)
@@ -89,8 +92,11 @@ def methylome(store: Store, segments: Manifest) -> Plot:
     )
     plot = Plot(
         "methylome",
-        f"Left: {details['lmrs']:,} low-methylated regions (LMRs, often enhancers) and {details['umrs']:,} unmethylated ones (UMRs, mostly promoters), split at 30 CpGs; "
-        f"{details['pmds']:,} partially methylated domains were masked. Right: the false discovery rate of a run of low CpGs; {details['min_cpgs']} or more below {details['max_level']:.0%} made a region.",
+        f"Left: {details['lmrs']:,} low-methylated regions (LMRs, "
+        f"often enhancers) and {details['umrs']:,} unmethylated ones (UMRs, mostly promoters), split at 30 CpGs; "
+        f"{details['pmds']:,} partially methylated domains were masked. Right: "
+        f"the false discovery rate of a run of low CpGs; {details['min_cpgs']} or more below "
+        f"{details['max_level']:.0%} made a region.",
     )
     with plot.drawing(1, 2, 3.2) as ((regions, fdr),):
         for type, colour in (("LMR", BLUE), ("UMR", ORANGE)):

@@ -50,7 +50,7 @@ def report(
     part = "held out" if shown.calls["trained"].n_unique() == 2 else "all"
     summary = tables["validation_summary"].filter(pl.col("rate").is_not_null(), part=part)
     segments = store.find(f"segments/{shown.sample}")
-    sections = {
+    sections: dict[str, list[Plot | None]] = {
         "model": [
             model_plots.curves(store, model),
             model_plots.importance(store, model),

@@ -26,7 +26,8 @@ def support(tables: dict[str, pl.DataFrame], part: str) -> Plot | None:
         return None
     plot = Plot(
         "support",
-        "A call is supported if a peak lies within 500 bp of its summit. Left: support by open-chromatin or p300 peaks as more calls are taken, best first. Right: support by each peak set.",
+        "A call is supported if a peak lies within 500 bp of its summit. Left: "
+        "support by open-chromatin or p300 peaks as more calls are taken, best first. Right: support by each peak set.",
     )
     with plot.drawing(1, 2, max(3.0, 0.35 * rates.height)) as ((left, right),):
         left.plot(curve["calls"], curve["supported"] / curve["calls"], color=BLUE, label="calls")
@@ -53,7 +54,8 @@ def verdicts(summary: pl.DataFrame) -> Plot | None:
         return None
     plot = Plot(
         "verdicts",
-        "LMethyR-SVM's rules. A call is validated if a distal open-chromatin, p300 or transcription-factor (TF) peak lies within 2 kb of its summit; "
+        "LMethyR-SVM's rules. A call is validated if a distal open-chromatin, "
+        "p300 or transcription-factor (TF) peak lies within 2 kb of its summit; "
         "otherwise misclassified if a transcription start site (TSS) lies within 3.5 kb; otherwise unknown.",
     )
     with plot.drawing(1, len(panels)) as (row,):
@@ -102,7 +104,8 @@ def profiles(run: Run) -> Plot | None:
     loci, columns = pl.concat([calls, run.random_loci(0).head(PROFILED_CALLS)]), min(len(marks), 5)
     plot = Plot(
         "profiles",
-        f"Mean signal around the best {calls.height:,} calls (blue) and as many random loci (grey). A dip at the summit is the open DNA between two marked nucleosomes.",
+        f"Mean signal around the best {calls.height:,} calls (blue) and as many random loci (grey). "
+        "A dip at the summit is the open DNA between two marked nucleosomes.",
     )
     with plot.drawing(-(-len(marks) // columns), columns, 0.4 + 1.9 * -(-len(marks) // columns)) as grid:
         for axes, mark in zip(grid.flat, marks, strict=False):
@@ -125,7 +128,8 @@ def examples(run: Run) -> Plot:
     extras = _other_tracks(run, loci)
     plot = Plot(
         "examples",
-        "Three calls, chosen by rank and not by eye. The shaded band is the call. Each row has one scale for all three.",
+        "Three calls, chosen by rank and not by eye. The shaded band is the call. "
+        "Each row has one scale for all three.",
     )
     rows = len(marks) + len(extras)
     with plot.drawing(rows, loci.height, 0.9 + 0.55 * rows, sharex=True, sharey="row") as grid:
@@ -138,11 +142,11 @@ def examples(run: Run) -> Plot:
                 here = found.filter(locus=locus)
                 if label == "Peaks":
                     axes.hlines(here["value"], here["from_kb"], here["to_kb"], color=GREEN, linewidth=4)
-                    axes.set_ylim(-0.7, found["value"].max() + 0.7)
+                    axes.set_ylim(-0.7, found["value"].to_numpy().max() + 0.7)
                     axes.set_yticks(*found.select("value", "name").unique(), fontsize=6)
                 else:
                     axes.plot((here["from_kb"] + here["to_kb"]) / 2, here["value"], ".", markersize=3, color="black")
-                    axes.set_ylim(-0.08, max(1.08, found["value"].max() * 1.08))
+                    axes.set_ylim(-0.08, max(1.08, found["value"].to_numpy().max() * 1.08))
         for row, label in zip(grid, [*(mark.name for mark in marks), *extras], strict=True):
             row[0].set_ylabel(label, rotation=0, horizontalalignment="right", verticalalignment="center")
         for column, rank, call in zip(grid.T, sorted(picks), loci.iter_rows(named=True), strict=True):

@@ -81,6 +81,8 @@ def _require_columns(relation: Relation, *columns: str) -> None:
 
 def _write_bed(relation: Relation, path: Path) -> int:
     _require_columns(relation, "chrom", "start", "end")
+    if any(name in str(type) for type in relation.types for name in ("[", "STRUCT", "MAP", "BLOB", "INTERVAL")):
+        raise UserError("a BED file holds only text and numbers; cast the other columns to VARCHAR")
     rows = 0
     with xopen(path, "wb", threads=0) as out:
         ordered = relation.select(

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from enhdb.store.store import Store
 
 
+SCAFFOLD_SHARE = 0.002
+
+
 def plain_name(chrom: str) -> str:
     """What `chr1`, `Chr1` and `1` have in common."""
     name = chrom.lower().removeprefix("chr")
@@ -50,6 +53,16 @@ class Genome:
     @cached_property
     def dtype(self) -> pl.Enum:
         return pl.Enum(self.names)
+
+    @cached_property
+    def scaffolds(self) -> set[str]:
+        """Contigs so short that a genome-wide assay may well find nothing on one."""
+        return {self.names[number] for number in np.flatnonzero(self.lengths < SCAFFOLD_SHARE * self.lengths.sum())}
+
+    def assayed_by(self, chroms: Iterable[str]) -> set[str]:
+        """The chromosomes that a dataset with rows on these has looked at: these and, if it has any, all scaffolds."""
+        chroms = set(chroms)
+        return chroms | self.scaffolds if chroms & self.scaffolds else chroms
 
     def find(self, chrom: str) -> int | None:
         return self._exact.get(chrom, self._loose.get(plain_name(chrom)))

@@ -64,7 +64,7 @@ def drafting(
         manifest.row_count = draft.row_count(main_table)
         staged = _seal(draft)
         with locked(store) as current:
-            if lost := current.lost_inputs(manifest):
+            if lost := current.lost_inputs(manifest, directly=True):
                 raise UserError(f"{listing(lost)} changed while {dataset} was being built; run the command again")
             unpublish(current, _displaced(current, manifest, replace))
             _manifest_path(store, manifest).parent.mkdir(exist_ok=True)
@@ -143,7 +143,8 @@ def _displaced(store: Store, new: Manifest, replace: bool) -> list[Manifest]:
     if built := [each.dataset for each in dependents if each.kind not in ANALYSIS_KINDS]:
         raise UserError(
             f"{listing(built)} came from {old.dataset}, and would no longer match it. Choose another name, or first "
-            f"run `enhdb rm STORE {old.dataset}` with --cascade (removes them too) or --force (keeps them, marked stale)"
+            f"run `enhdb rm STORE {old.dataset}` with --cascade (removes them too) or --force (keeps them, "
+            "marked stale)"
         )
     if dependents and new.files:
         note(f"removed {listing(each.dataset for each in dependents)}, computed from the old {old.dataset}")

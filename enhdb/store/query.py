@@ -77,7 +77,9 @@ def _query_text(query: str) -> str:
     if query in named_queries():
         return named_queries()[query]
     if query.lower().endswith(".sql") and "\n" not in query:
-        return Path(query).read_text(encoding="utf-8-sig")
+        from enhdb.formats.text import chunks
+
+        return "".join(text for _, text in chunks(Path(query)))
     if re.fullmatch(r"[\w/-]+", query):
         raise UserError(f"there is no example query {query!r}; `enhdb sql STORE` lists them")
     return query

@@ -57,6 +57,17 @@ class Sequence:
             codes[max(gap_start, 0) : gap_end] = N
         return codes
 
+    def packed(self, chrom_number: int, start: int, end: int) -> np.ndarray:
+        """The stored bytes, four bases to each, from the one that holds `start`. Gaps read as A."""
+        first = self._first_base[chrom_number]
+        return self._packed[(first + start) // 4 : (first + end) // 4]
+
+    def has_gap(self, chrom_numbers: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        offsets = self.genome.offsets[chrom_numbers]
+        return np.searchsorted(self._gap_starts, offsets + ends) > np.searchsorted(
+            self._gap_ends, offsets + starts, "right"
+        )
+
     def of_loci(self, loci: pl.DataFrame) -> list[np.ndarray]:
         numbers = self.genome.numbers(loci["chrom"])
         return [self.codes(*locus) for locus in zip(numbers, loci["start"], loci["end"], strict=True)]

@@ -30,7 +30,8 @@ class Store:
             settings = json.loads((self.path / SETTINGS_FILE).read_bytes())
             if settings["format_version"] > FORMAT_VERSION:
                 raise UserError(
-                    f"{path} has store format {settings['format_version']}, from enhdb {settings.get('enhdb_version')}; "
+                    f"{path} has store format {settings['format_version']}, "
+                    f"from enhdb {settings.get('enhdb_version')}; "
                     f"this enhdb reads up to format {FORMAT_VERSION}. Upgrade enhdb"
                 )
             self.bin_size: int = settings["bin_size"]
@@ -87,9 +88,16 @@ class Store:
             raise UserError(f"the store has no sample {sample!r}; its samples are {listing(known, 12)}. Set --sample")
         return sample
 
-    def lost_inputs(self, manifest: Manifest) -> list[str]:
-        """What a dataset was built from that has since been removed or replaced."""
-        return [name for name, id in manifest.inputs.items() if getattr(self.find(name), "id", None) != id]
+    def lost_inputs(self, manifest: Manifest, *, directly: bool = False) -> list[str]:
+        """What a dataset was built from, at any remove, that has since been removed or replaced."""
+        lost = []
+        for name, id in manifest.inputs.items():
+            source = self.find(name)
+            if source is None or source.id != id:
+                lost.append(name)
+            elif not directly:
+                lost += self.lost_inputs(source)
+        return list(dict.fromkeys(lost))
 
     def dependents(self, manifest: Manifest) -> list[Manifest]:
         """Everything built from a dataset, each before what it was built from."""

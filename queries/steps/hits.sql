@@ -1,5 +1,5 @@
 -- For each of `loci` and each kind of `evidence`, whether it hits. A set with nothing on a chromosome did not
--- assay it, so loci there get no row; only super-enhancers are rare enough to be truly absent.
+-- assay it, so loci there get no row; but super-enhancers are rare, and `scaffolds` short, enough for true absence.
 WITH probes AS (
     SELECT locus, reach, chrom,
         CASE WHEN reach IS NULL THEN start ELSE summit - reach END AS start,
@@ -11,11 +11,14 @@ found AS (
     FROM overlap('probes', 'evidence')
     WHERE reach IS NOT DISTINCT FROM reach_b
 ),
+present AS MATERIALIZED (SELECT DISTINCT measure, evidence, chrom FROM evidence),
 assayed AS (
-    SELECT measure, evidence, chrom FROM evidence
+    FROM present
+    UNION
+    FROM (SELECT DISTINCT measure, evidence FROM present SEMI JOIN scaffolds USING (chrom)), scaffolds
     UNION
     SELECT measure, evidence, chrom
-    FROM (SELECT DISTINCT measure, evidence FROM evidence WHERE measure = 'in super-enhancer'), (SELECT DISTINCT chrom FROM loci)
+    FROM (SELECT DISTINCT measure, evidence FROM present WHERE measure = 'in super-enhancer'), (SELECT DISTINCT chrom FROM loci)
 )
 SELECT locus, measure, evidence, coalesce(hit, false) AS hit
 FROM loci

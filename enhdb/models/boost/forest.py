@@ -16,7 +16,7 @@ NEVER = np.finfo(np.float32).max
 
 @dataclass
 class Forest:
-    """Each tree is filled out to full depth: node i goes to 2i + 1, or to 2i + 2 if its feature is over the threshold."""
+    """Trees of full depth: node i goes to 2i + 1, or to 2i + 2 if its feature is over the threshold."""
 
     features: np.ndarray  # (tree, node)
     thresholds: np.ndarray

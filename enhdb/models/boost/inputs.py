@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from enhdb.models.blocks import Block
-from enhdb.models.kmers import CANONICAL, K, tile_sums
+from enhdb.models.kmers import CANONICAL, K, pair_table, tile_sums
 from enhdb.models.labels import Folds
 from enhdb.models.marks import Mark, binned_rows
 from enhdb.models.regions import Regions
@@ -58,7 +58,9 @@ class _TableInput:
     def __init__(self, store: Store, manifest: Manifest) -> None:
         self.store, self.manifest = store, manifest
         self.name = self.kind if self.kind == "methylation" else manifest.name
-        self.chroms = set(store.scan(self.kind, manifest).select(pl.col("chrom").unique()).collect()["chrom"])
+        self.chroms = store.genome.assayed_by(
+            store.scan(self.kind, manifest).select(pl.col("chrom").unique()).collect()["chrom"]
+        )
 
 
 class MethylationInput(_TableInput):
@@ -110,18 +112,18 @@ class SequenceInput:
 
     def tracks(self, block: Block) -> list[np.ndarray]:
         genome, sequence, tracks = self.store.genome, stored.Sequence(self.store), np.zeros((3, block.size))
+        tables = [pair_table(weights) for weights in (ENDS_IN_G_OR_C, ENDS_IN_CG, *self.weights[:, CANONICAL])]
         for chrom, start, end, index in block.stretches(genome):
-            codes = sequence.codes(chrom, start, end)
-            places = genome.offsets[chrom] + np.arange(start, end, block.bin_bp)
-            gc, cpgs, score = tracks[:, index : index + len(places)]
-            gc[:] = tile_sums(codes, ENDS_IN_G_OR_C, block.bin_bp)[0] * (SHARE_SCALE / block.bin_bp)
-            cpgs[:] = np.log1p(tile_sums(codes, ENDS_IN_CG, block.bin_bp)[0])
+            packed, places = (
+                sequence.packed(chrom, start, end),
+                genome.offsets[chrom] + np.arange(start, end, block.bin_bp),
+            )
             folds = self.folds.at(places) if self.folds else np.zeros(len(places), int)
+            gc, cpgs, score = tracks[:, index : index + len(places)]
+            gc[:], cpgs[:] = (tile_sums(packed, table, block.bin_bp, len(places))[0] for table in tables[:2])
             for fold in np.flatnonzero(np.bincount(folds)):
-                score[folds == fold] = (
-                    tile_sums(codes, self.weights[fold][CANONICAL], block.bin_bp)[0][folds == fold] / block.bin_bp
-                )
-        return list(np.nan_to_num(tracks, copy=False))
+                np.copyto(score, tile_sums(packed, tables[2 + fold], block.bin_bp, len(places))[0], where=folds == fold)
+        return [tracks[0] * (SHARE_SCALE / block.bin_bp), np.log1p(tracks[1]), tracks[2] / block.bin_bp]
 
 
 def other_inputs(regions: Regions, kinds: set[str]) -> list[Input]:

@@ -49,6 +49,9 @@ class Tier:
     forest: Forest
     calibration: Calibration
 
+    def log_odds(self, features: np.ndarray, _: slice) -> np.ndarray:
+        return self.forest(features)
+
     def to_arrays(self, number: int) -> dict[str, np.ndarray]:
         own = {
             "gate": np.append(self.gate.weights, self.gate.threshold),
@@ -103,7 +106,7 @@ class BoostScan(Scan):
         self.sources = _sources(model, tiers, regions, assayed, pool)
         self.tiers = [tier for tier in tiers if tier.input_count <= len(self.sources)]
         self.inputs = [each.manifest for each in self.sources[: self.tiers[-1].input_count]]
-        self.tier_of_chrom = np.full(len(regions.genome.names), -1)
+        self.genome, self.tier_of_chrom = regions.genome, np.full(len(regions.genome.names), -1)
         for number, tier in enumerate(self.tiers):
             self.tier_of_chrom[
                 np.isin(regions.genome.names, list(chroms_with_all(self.sources[: tier.input_count])))
@@ -111,7 +114,8 @@ class BoostScan(Scan):
         self.region = on_chroms(assayed, chroms_with_all(self.sources[: tiers[0].input_count]))
         if lacking := set(assayed["chrom"]) - set(self.region["chrom"]):
             note(
-                f"leaving out {listing(sorted(lacking))}, where not all of {listing(each.name for each in self.sources[: tiers[0].input_count])} have data"
+                f"leaving out {listing(sorted(lacking))}, where not all of "
+                f"{listing(each.name for each in self.sources[: tiers[0].input_count])} have data"
             )
 
     @staticmethod
@@ -131,6 +135,11 @@ class BoostScan(Scan):
             if len(tier.gate.weights) != tracks * GATE_STRETCHES:
                 raise ValueError("its gate does not fit its inputs")
 
+    def default_cutoff(self, model: Model, region: pl.DataFrame) -> float:
+        """That of the tier that scores most of the region."""
+        tiers = self.tier_of_chrom[self.genome.numbers(region["chrom"])]
+        return model.settings["cutoffs"][np.argmax(np.bincount(tiers, region["end"] - region["start"]))]
+
     def score(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         windows = block.windows()
         numbers, scores = self.tier_of_chrom[block.locate(windows)[0]], np.full(block.size, np.nan)
@@ -138,9 +147,7 @@ class BoostScan(Scan):
             tier = self.tiers[number]
             tracks = Tracks(self.sources[: tier.input_count], block, self.stretches)
             active = tier.gate.passing(tracks, windows[numbers == number])
-            scores[active] = tier.calibration(
-                raw_scores(tracks, active, self.bin_bp, lambda features, _, forest=tier.forest: forest(features))
-            )  # type: ignore[misc]
+            scores[active] = tier.calibration(raw_scores(tracks, active, self.bin_bp, tier.log_odds))
         scored = np.flatnonzero(~np.isnan(scores))
         return scored, scores[scored]
 
@@ -165,7 +172,7 @@ class BoostScan(Scan):
 
 
 def _sources(model: Model, tiers: list[Tier], regions: Regions, assayed: pl.DataFrame, pool: Workers) -> list[Input]:
-    """The model's inputs in its order, up to the first that the sample lacks. Its marks and its first tier must be there."""
+    """The model's inputs, up to the first that the sample lacks. Its marks and its first tier must be there."""
     wanted = model.settings["inputs"]
     marks = [name for kind, name in wanted if kind == "marks"]
     found: list[Input] = [MarkInput(mark) for mark in load_marks(regions, assayed, marks, pool)] if marks else []
@@ -178,7 +185,8 @@ def _sources(model: Model, tiers: list[Tier], regions: Regions, assayed: pl.Data
             if len(sources) < tiers[0].input_count:
                 raise UserError(f"the model needs {name}, which the store lacks for {regions.sample}; ingest it first")
             note(
-                f"the model can also use {name}, which the store lacks for {regions.sample}; scanning with its other inputs"
+                f"the model can also use {name}, which the store lacks for {regions.sample}; "
+                "scanning with its other inputs"
             )
             break
         sources.append(source.using(model.arrays["kmer_weights"]) if isinstance(source, SequenceInput) else source)

@@ -114,7 +114,7 @@ def _fit_trees(examples: Examples, fold_of: np.ndarray, seed: int, task: tuple[i
 
 
 def _blended(before: Ensemble, own: FoldForests, examples: Examples) -> Ensemble:
-    """The tier before may have learned from far more of the genome, so the two are mixed as the held-out folds advise."""
+    """The tier before may have learned from far more of the genome, so held-out folds decide the mix."""
     values = np.column_stack([each.held_out(examples.features, examples.places) for each in (before, own)])
 
     def loss(mix: np.ndarray) -> float:

@@ -71,7 +71,7 @@ def train(
         regions = Regions(store, sample)
         sets = label_sets(store, sample, positives, with_role(store, sample, "p300", "open"))
         assayed = regions.assayed(methylation="methylation" in kinds)
-        groups = _by_coverage(_inputs(regions, assayed, kinds, marks, pool), assayed)
+        groups = _by_coverage(_inputs(regions, assayed, kinds, marks, pool), assayed, store.genome.scaffolds)
         region = training_region(regions, on_chroms(assayed, chroms_with_all(groups[0])), sets, holdout)
         summits = distal_positives(regions, region, sets)
         require_positives(summits.height, sets)
@@ -80,12 +80,14 @@ def train(
         )
         for group in groups:
             chain.add(group)
-        main, folds = chain.main_tier()
-        cutoff = _cutoff(main.curve, precision)
+        number = chain.main_tier()
+        main, folds = chain.tiers[number], chain.folds[number]
+        cutoffs = [_cutoff(each.curve, precision) for each in chain.tiers]
+        cutoff = cutoffs[number]
         weighed = importance(chain.examples, chain.folds[-1], chain.inputs, len(chain.stretches), seed, pool)
         return save(
             draft,
-            chain.model(cutoff),
+            chain.model(cutoff, cutoffs),
             inputs=[*(each.manifest for each in chain.inputs), *(each.manifest for each in sets), *regions.annotations],
             trained_on=[each.manifest.dataset for each in sets],
             region=region,
@@ -112,12 +114,12 @@ def _inputs(
     return inputs
 
 
-def _by_coverage(inputs: list[Input], assayed: pl.DataFrame) -> list[list[Input]]:
+def _by_coverage(inputs: list[Input], assayed: pl.DataFrame, scaffolds: set[str]) -> list[list[Input]]:
     """Inputs grouped by the chromosomes that they cover, the widest first.
 
     The sample's own data leads. Marks stand apart from the rest, so that a lab with marks alone can use the model.
     """
-    telling = {chrom for chrom in assayed["chrom"].unique() if plain_name(chrom) not in ("y", "m")}
+    telling = {chrom for chrom in assayed["chrom"].unique() if plain_name(chrom) != "y"} - scaffolds
     groups: dict[tuple[bool, frozenset[str]], list[Input]] = {}
     for each in inputs:
         groups.setdefault((each.kind == "marks", frozenset(each.chroms & telling)), []).append(each)
@@ -153,7 +155,8 @@ class _Chain:
         region, summits = on_chroms(self.region, chroms), on_chroms(self.summits, chroms)
         if self.tiers and summits.height < FEWEST_POSITIVES_FOR_A_TIER:
             note(
-                f"not using {listing(each.name for each in group)}: only {summits.height} training positives lie where it has data"
+                f"not using {listing(each.name for each in group)}: "
+                f"only {summits.height} training positives lie where it has data"
             )
             return
         folds = Folds.balancing(self.regions.genome, self.regions.genome.on_axis(summits, "summit"), FOLDS)
@@ -168,14 +171,14 @@ class _Chain:
         self.folds.append(folds)
         self.bases.append(bases_in(region))
 
-    def main_tier(self) -> tuple[FittedTier, Folds]:
+    def main_tier(self) -> int:
         """The tier that scores most of the training region."""
-        number = int(np.argmax(-np.diff(self.bases, append=0)))
-        return self.tiers[number], self.folds[number]
+        return int(np.argmax(-np.diff(self.bases, append=0)))
 
-    def model(self, cutoff: float) -> Model:
+    def model(self, cutoff: float, cutoffs: list[float]) -> Model:
         settings = {
             "bin_bp": self.bin_bp,
+            "cutoffs": cutoffs,
             "inputs": [(each.kind, each.name) for each in self.inputs],
             "tiers": [each.tier.input_count for each in self.tiers],
         }
@@ -187,11 +190,14 @@ class _Chain:
 
 def _cutoff(curve: Curve, precision: float) -> float:
     """The lowest that keeps the precision. If that would call almost nothing, the one with the best F1."""
-    precise = np.flatnonzero((curve.precision >= precision) & (curve.sensitivity >= LEAST_USEFUL_RECALL))
+    # A very good model could keep the precision while padding its calls with near-certain misses.
+    likely = curve.cutoffs >= min(0.5, precision / 2)
+    precise = np.flatnonzero((curve.precision >= precision) & likely & (curve.sensitivity >= LEAST_USEFUL_RECALL))
     if len(precise):
         return float(curve.cutoffs[precise[-1]])
     best = np.argmax(curve.f1_scores)
     note(
-        f"few calls reach a precision of {precision:.0%}, so the cut-off is that of the best F1, with {curve.precision[best]:.0%}"
+        f"few calls reach a precision of {precision:.0%}, so the cut-off is that of the best F1, "
+        f"with {curve.precision[best]:.0%}"
     )
     return float(curve.cutoffs[best])

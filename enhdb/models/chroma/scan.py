@@ -62,7 +62,7 @@ class ChromaScan(Scan):
         centres, width = block.windows(self.step_bp // self.bin_bp), self.window_bp // self.bin_bp
         firsts = centres - width // 2
         scores = np.full(len(centres), self.blank_score)
-        signalled = np.flatnonzero(range_sums(tracks.any(axis=0), firsts, firsts + width))
+        signalled = np.flatnonzero(range_sums(np.asarray(tracks.any(axis=0)), firsts, firsts + width))
         windows = sliding_window_view(tracks, width, axis=1)
         for first in range(0, len(signalled), WINDOWS_AT_ONCE):
             rows = signalled[first : first + WINDOWS_AT_ONCE]

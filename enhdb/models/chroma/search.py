@@ -20,6 +20,7 @@ RACING_POSITIVES, RACING_NEGATIVES = 350, 450
 LEADERS = 16
 FITNESS_TOLERANCE = 0.004
 AUC_TOLERANCE = 0.001
+ENOUGH_POSITIVES = 500
 
 Row = dict[str, Any]
 
@@ -87,18 +88,19 @@ def search(
 
 
 class _Finalists:
-    """Models scored on all the loci. F hangs on a few positives, so near-ties go to the better AUC, then the simpler."""
+    """Models scored on all the loci. F hangs on a few positives, so near-ties go by AUC, then by simplicity."""
 
     def __init__(self, loci: Loci, pool: Workers) -> None:
         self.loci, self.pool = loci, pool
         self.merits: dict[Settings, Merit] = {}
+        self.slack = max(1, ENOUGH_POSITIVES / int(loci.labels.sum()))  # fewer positives make noisier figures
 
     def score(self, candidates: list[Settings]) -> None:
         new = [each for each in dict.fromkeys(candidates) if each not in self.merits]
         self.merits.update(zip(new, self.pool.map(partial(merit, self.loci), new, "Scoring the leaders"), strict=True))
 
     def best(self, candidates: Iterable[Settings]) -> Settings | None:
-        least = max(each.fitness for each in self.merits.values()) - FITNESS_TOLERANCE
+        least = max(each.fitness for each in self.merits.values()) - FITNESS_TOLERANCE * self.slack
         return max(
             (each for each in candidates if self.merits[each].fitness >= least),
             key=lambda each: self.merits[each].auc,
@@ -110,7 +112,7 @@ class _Finalists:
         assert leader
         self.score(_retunings(leader, genes))
         chosen = self.best(self.merits) or leader
-        least_auc = self.merits[chosen].auc - AUC_TOLERANCE
+        least_auc = self.merits[chosen].auc - AUC_TOLERANCE * self.slack
         while True:
             self.score(simpler := _simplifications(chosen, genes))
             candidate = self.best(simpler)

@@ -60,7 +60,7 @@ class Settings:
 
 
 class Genes:
-    """A bit for each mark, then each setting that the user left free as a Gray code: a flipped bit is often a small step."""
+    """A bit for each mark, then each free setting as a Gray code, so that a flipped bit is often a small step."""
 
     def __init__(self, mark_count: int, base_bp: int, fixed: dict[str, float]) -> None:
         self.mark_count, self.base_bp = mark_count, base_bp

@@ -51,7 +51,7 @@ class Trainer:
     def __init__(self, loci: Loci, settings: Settings) -> None:
         self.labels, self.folds, self.settings = loci.labels, loci.folds, settings
         self.profiles = settings.cut(loci.base_profiles, loci.base_bp)
-        self.active = np.arange(min(len(self.labels), 5 * np.count_nonzero(self.labels) // 2))
+        self.active = np.arange(min(len(self.labels), 5 * int(self.labels.sum()) // 2))
         self.rows = self._kernel_rows(
             self.profiles if len(self.active) == len(self.labels) else self.profiles[self.active]
         )

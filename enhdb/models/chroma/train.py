@@ -88,10 +88,17 @@ def train(
         replace: overwrite the model if it exists
     """
     limits = {
-        "--seed": (seed, 0, 2**31), "--max-positives": (max_positives, FEWEST_POSITIVES, 2000), "--window": (window, 100, 50_000),
-        "--bin": (bin, 100, 1000), "--shift": (shift, 0, 2000), "--c": (c, 1e-6, 1e6), "--width": (width, 1e-6, 1e6),
-        "--restarts": (restarts, 1, 1000), "--population": (population, 4, 1000), "--generations": (generations, 1, 1000),
-    }  # fmt: skip
+        "--seed": (seed, 0, 2**31),
+        "--max-positives": (max_positives, FEWEST_POSITIVES, 2000),
+        "--window": (window, 100, 50_000),
+        "--bin": (bin, 100, 1000),
+        "--shift": (shift, 0, 2000),
+        "--c": (c, 1e-6, 1e6),
+        "--width": (width, 1e-6, 1e6),
+        "--restarts": (restarts, 1, 1000),
+        "--population": (population, 4, 1000),
+        "--generations": (generations, 1, 1000),
+    }
     for flag, (value, low, high) in limits.items():
         require_range(value, flag, low, high)
     given = {"window_bp": window, "bin_bp": bin, "shift_bp": shift, "c": c, "width": width}
@@ -116,8 +123,9 @@ def train(
         loci, folds = training_loci(regions, region, sets, candidates, max_positives, widest, seed)
         genes = Genes(len(candidates), loci.base_bp, fixed)
         kept_runs = store.path / "checkpoints" / file_stem(draft.manifest.dataset)
+        history: list[dict[str, Any]] = []
         if no_search:
-            settings, history = genes.decode(np.ones(genes.length, bool)), []
+            settings = genes.decode(np.ones(genes.length, bool))
         else:
             identity = hashlib.sha256(loci.base_profiles.data).digest() + repr((budget, fixed, seed)).encode()
             checkpoints = Checkpoints(kept_runs if budget.models > Budget().models else None, identity)

@@ -1,13 +1,12 @@
 """Scan sequence with an LMethyR-SVM model. A linear model of 5-mer frequencies is a weight for each position."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from enhdb.arrays import expand
 from enhdb.errors import UserError
 from enhdb.models.blocks import Block
 from enhdb.models.calling import Calls, Scan
-from enhdb.models.kmers import CANONICAL, FEATURES, K, tile_sums
+from enhdb.models.kmers import CANONICAL, FEATURES, K, pair_table, tile_sums
 from enhdb.models.metrics import Calibration
 from enhdb.models.regions import Regions
 from enhdb.models.saved import Model
@@ -19,12 +18,12 @@ WINDOW_BP = 2000
 STEPS = WINDOW_BP // STEP_BP
 
 
-def window_values(codes: np.ndarray, weights: np.ndarray, bias: float) -> np.ndarray:
-    """The decision value of the 2 kb window at each multiple of 500 bp; NaN if it has an N."""
-    sums, entering = tile_sums(codes[: len(codes) // STEP_BP * STEP_BP], weights[CANONICAL], STEP_BP)
+def window_values(packed: np.ndarray, table: np.ndarray, bias: float) -> np.ndarray:
+    """The decision value of the 2 kb window at each multiple of 500 bp, by a `pair_table` of the weights."""
+    sums, entering = tile_sums(packed, table, STEP_BP, 4 * len(packed) // STEP_BP)
     if len(sums) < STEPS:
         return np.zeros(0)
-    return (sliding_window_view(sums, STEPS).sum(axis=1) - entering[: 1 - STEPS]) / (WINDOW_BP - K + 1) + bias
+    return (np.convolve(sums, np.ones(STEPS), "valid") - entering[: 1 - STEPS]) / (WINDOW_BP - K + 1) + bias
 
 
 def require_sequence(regions: Regions) -> stored.Sequence:
@@ -42,7 +41,7 @@ class LmethyrScan(Scan):
 
     def __init__(self, model: Model, regions: Regions, pool: Workers) -> None:
         self.store, self.inputs, self.region = regions.store, [require_sequence(regions).manifest], regions.sequenced()
-        self.weights, self.bias = model.arrays["weights"], float(model.arrays["bias"])
+        self.table, self.bias = pair_table(model.arrays["weights"][CANONICAL]), float(model.arrays["bias"])
         self.calibration = Calibration(*model.arrays["calibration"])
 
     @staticmethod
@@ -53,10 +52,12 @@ class LmethyrScan(Scan):
     def score(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         sequence, values = stored.Sequence(self.store), np.full(block.size, np.nan)
         for chrom, start, end, index in block.stretches(self.store.genome):
-            found = window_values(sequence.codes(chrom, start, end), self.weights, self.bias)
+            found = window_values(sequence.packed(chrom, start, end), self.table, self.bias)
             values[index + STEPS // 2 :][: len(found)] = found
         windows = block.windows(shift_bp=self.centre_shift_bp)
-        windows = windows[~np.isnan(values[windows])]
+        chroms, middles = block.locate(windows)
+        starts = middles + self.centre_shift_bp - WINDOW_BP // 2
+        windows = windows[~np.isnan(values[windows]) & ~sequence.has_gap(chroms, starts, starts + WINDOW_BP)]
         return windows, self.calibration(values[windows])
 
     def call(

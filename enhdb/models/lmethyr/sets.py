@@ -21,7 +21,7 @@ DRAWS = 20
 def anchor_features(
     regions: Regions, sequence: Sequence, known: pl.DataFrame, anchored: np.ndarray
 ) -> tuple[np.ndarray, str]:
-    """The 5-mer frequencies of the LMRs on known enhancers or, if those are too few, of the known enhancers themselves."""
+    """The 5-mer frequencies of the LMRs on known enhancers or, if those are too few, of the enhancers themselves."""
     if len(anchored) >= FEWEST_ANCHORS:
         return anchored, f"{len(anchored):,} LMRs that overlap a positive element"
     stated = known.filter(pl.col("sequence").is_not_null())
@@ -29,11 +29,14 @@ def anchor_features(
     own = [encode(letters.encode()) for letters in stated["sequence"]] + sequence.of_loci(loaded)
     if len(own) < FEWEST_ANCHORS:
         raise UserError(
-            f"only {len(anchored)} LMRs overlap a positive element, and only {len(own)} positive elements have a sequence; "
-            f"{FEWEST_ANCHORS} of either are needed. Load more of the genome, or VISTA's FASTA export, which carries its own"
+            f"only {len(anchored)} LMRs overlap a positive element, "
+            f"and only {len(own)} positive elements have a sequence; "
+            f"{FEWEST_ANCHORS} of either are needed. Load more of the genome, or VISTA's FASTA export, "
+            "which carries its own"
         )
     note(
-        f"only {len(anchored)} LMRs overlap a positive element, so the {len(own):,} elements' own sequences are the anchors"
+        f"only {len(anchored)} LMRs overlap a positive element, "
+        f"so the {len(own):,} elements' own sequences are the anchors"
     )
     return kmer_frequencies(own), f"the sequences of {len(own):,} positive elements"
 

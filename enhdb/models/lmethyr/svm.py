@@ -70,6 +70,6 @@ class Examples:
     def f_and_precision(self, choice: Choice) -> tuple[float, float]:
         """Recall is over RP and LP, and precision over the LMRs that are called positive."""
         called = (self.held_out_values(choice) >= 0) & ~np.isnan(self.quantiles)
-        hits = np.count_nonzero(called & self.labels)
-        precision = hits / max(np.count_nonzero(called), 1)
+        hits = int(np.sum(called & self.labels))
+        precision = hits / max(int(called.sum()), 1)
         return float(harmonic_mean(np.array(precision), hits / self.labels.sum())), precision

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from enhdb.errors import UserError, require_range
 from enhdb.methylome.segment import segment
-from enhdb.models.kmers import kmer_frequencies
+from enhdb.models.kmers import CANONICAL, kmer_frequencies, pair_table
 from enhdb.models.labels import Folds, label_sets
 from enhdb.models.lmethyr.scan import STEP_BP, STEPS, require_sequence, window_values
 from enhdb.models.lmethyr.sets import anchor_features, log_density, random_negatives
@@ -126,7 +126,8 @@ def train(
         weights, bias = np.mean([fit[0] for fit in fits], axis=0), float(np.mean([fit[1] for fit in fits]))
         if threshold := max(0.0, cap(weights, bias)):
             note(
-                f"the model called more than --max-coverage allows, so its threshold is raised from 0 to {threshold:.3g}"
+                "the model called more than --max-coverage allows, "
+                f"so its threshold is raised from 0 to {threshold:.3g}"
             )
         held_out = examples.held_out_values(choice)
         calibration = Calibration.fit(held_out, examples.labels)
@@ -179,7 +180,8 @@ def _training_lmrs(regions: Regions, segments: Manifest, holdout: Sequence[str])
     lmrs = lmrs.filter(~regions.touching(lmrs, regions.without(regions.genome.whole(), region)))
     if lmrs.height < FEWEST_LMRS:
         raise UserError(
-            f"only {lmrs.height} LMRs of 200 to 3,000 bp lie outside X, Y, the blacklist and --holdout; training needs {FEWEST_LMRS}. "
+            f"only {lmrs.height} LMRs of 200 to 3,000 bp lie outside X, Y, the blacklist and --holdout; "
+            f"training needs {FEWEST_LMRS}. "
             "If the sequence was loaded after `enhdb segment`, run that again with --replace"
         )
     return lmrs, on_chroms(region, set(lmrs["chrom"].unique()))
@@ -188,17 +190,17 @@ def _training_lmrs(regions: Regions, segments: Manifest, holdout: Sequence[str])
 def _coverage_threshold(
     regions: Regions, sequence: stored.Sequence, region: pl.DataFrame, share: float
 ) -> Callable[[np.ndarray, float], float]:
-    """For a model, the lowest threshold at which its windows cover at most this share of the longest training chromosome."""
+    """The lowest threshold at which a model covers at most this share of the longest training chromosome."""
     genome = regions.genome
     chrom = max(np.unique(genome.numbers(region["chrom"])), key=lambda number: genome.lengths[number])
-    stretches = sequence.of_loci(region.filter(chrom=genome.names[chrom]))
+    loci = region.filter(pl.col("end") - pl.col("start") >= STEPS * STEP_BP + 4, chrom=genome.names[chrom])
+    stretches = [sequence.packed(chrom, start, end) for _, start, end in loci.iter_rows()]
 
     def threshold(weights: np.ndarray, bias: float) -> float:
+        table = pair_table(weights[CANONICAL])
         # A step is covered as soon as the best of the windows over it is called.
         padded = (
-            np.pad(window_values(codes, weights, bias), STEPS - 1, constant_values=-np.inf)
-            for codes in stretches
-            if len(codes) >= STEPS * STEP_BP
+            np.pad(window_values(packed, table, bias), STEPS - 1, constant_values=-np.inf) for packed in stretches
         )
         best = np.concatenate([sliding_window_view(values, STEPS).max(axis=1) for values in padded])
         return float(np.nextafter(np.quantile(best, 1 - share, method="higher"), np.inf))

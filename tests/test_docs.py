@@ -1,0 +1,54 @@
+"""The commands in the docs, run in order in one folder."""
+
+import re
+import shlex
+import shutil
+
+from helpers import ROOT
+
+from enhdb import options, verbs
+from enhdb.cli.arguments import parse
+from enhdb.formats.methylation import LAYOUTS
+from enhdb.store.schema import table_columns
+
+PAGES = [ROOT / "README.md", ROOT / "docs/guide.md", *sorted(set((ROOT / "docs").glob("*.md")) - {ROOT / "docs/guide.md"})]
+
+
+def blocks(language):
+    return [block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)]
+
+
+def commands(language):
+    lines = (line for block in blocks(language) for line in block.splitlines())
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("enhdb ")]
+
+
+def test_the_examples_run(cli, demo_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for words in commands("sh"):
+        if words == ["demo"]:
+            shutil.copytree(demo_folder, "enhdb-demo")
+        else:
+            assert cli.text(*words)
+    for block in blocks("python"):
+        exec(block, {})
+
+
+def test_the_examples_on_users_own_files_have_valid_options(db):
+    for words in commands("sh not-run"):
+        command = next(name for name in verbs.VERBS if words[: name.count(" ") + 1] == name.split())
+        verb = verbs.load(command)
+        positional, named = parse(verb, words[command.count(" ") + 1 :])
+        assert options.bind(verb, [db.path, *positional[1:]], named)
+
+
+def test_every_command_view_and_layout_is_documented():
+    guide, sql, formats = ((ROOT / f"docs/{page}.md").read_text() for page in ("guide", "sql", "formats"))
+    assert [command for command in verbs.VERBS if f"enhdb {command}" not in guide] == []
+    assert [table for table in table_columns() if f"`{table}`" not in sql] == []
+    assert [layout for layout in LAYOUTS if f"`{layout}`" not in formats] == []
+
+
+def test_links_between_pages_resolve():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    assert links and [link for page, link in links if not (page.parent / link).exists()] == []
