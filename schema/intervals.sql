@@ -2,22 +2,26 @@
 -- An empty interval overlaps nothing. Internal names start with __enhdb_ so that none captures a user's.
 
 -- One row for each 16 kb tile that an interval touches. DuckDB joins on `chrom =` and two inequalities in
--- quadratic time; on (chrom, tile) it is linear.
+-- quadratic time; on one integer for the chromosome and tile it is linear. Few intervals need the slow unnest.
 CREATE OR REPLACE MACRO __enhdb_tiled(__enhdb_table) AS TABLE
-SELECT *, unnest(range(start >> 14, (("end" - 1) >> 14) + 1)) AS __enhdb_tile
-FROM query_table(__enhdb_table)
-WHERE start < "end";
+SELECT *, xor((hash(chrom::VARCHAR) >> 1)::BIGINT, __enhdb_tile) AS __enhdb_key
+FROM (
+    SELECT *, start::BIGINT >> 14 AS __enhdb_tile FROM query_table(__enhdb_table)
+    UNION ALL
+    SELECT *, unnest(range((start >> 14) + 1, (("end" - 1) >> 14) + 1)) FROM query_table(__enhdb_table)
+    WHERE ("end" - 1) >> 14 > start >> 14
+);
 
 CREATE OR REPLACE MACRO overlap(__enhdb_a, __enhdb_b) AS TABLE
 SELECT
-    a.* EXCLUDE (__enhdb_tile),
-    COLUMNS(b.* EXCLUDE (__enhdb_tile)) AS '\0_b',
+    a.* EXCLUDE (__enhdb_tile, __enhdb_key),
+    COLUMNS(b.* EXCLUDE (__enhdb_tile, __enhdb_key)) AS '\0_b',
     least(a."end", b."end") - greatest(a.start, b.start) AS overlap_bp
 FROM __enhdb_tiled(__enhdb_a) AS a
-JOIN __enhdb_tiled(__enhdb_b) AS b
-    ON a.chrom = b.chrom AND a.__enhdb_tile = b.__enhdb_tile AND a.start < b."end" AND b.start < a."end"
--- A pair can meet in many tiles; keep it in that of its later start.
-WHERE greatest(a.start, b.start) >> 14 = a.__enhdb_tile;
+JOIN __enhdb_tiled(__enhdb_b) AS b ON a.__enhdb_key = b.__enhdb_key AND a.start < b."end" AND b.start < a."end"
+-- A pair can meet in many tiles; keep it in that of its later start. As a CASE, the rest stays out of the hash table.
+WHERE CASE WHEN greatest(a.start, b.start) >> 14 = a.__enhdb_tile
+    THEN a.start < a."end" AND b.start < b."end" AND a.chrom::VARCHAR = b.chrom::VARCHAR END;
 
 CREATE OR REPLACE MACRO count_overlaps(__enhdb_a, __enhdb_b) AS TABLE
 WITH __enhdb_rows AS MATERIALIZED (SELECT *, row_number() OVER () AS __enhdb_row FROM query_table(__enhdb_a)),
@@ -67,39 +71,39 @@ JOIN __enhdb_pieces AS pieces USING (__enhdb_row)
 WHERE greatest(a.start, pieces.piece_start) < pieces.piece_end;
 
 -- `distance` is 0 for an overlap and the gap plus 1 otherwise; a tie goes to the first by start, then end.
--- Nothing sorts b. The answer touches the row's own 4 kb tiles, or ends last before them, or starts first after them.
+-- Nothing sorts b. Most answers lie within 1 kb, where an overlap join finds them. Any other touches the row's own
+-- tiles, or ends last before them, or starts first after them, which a summary of b's tiles tells.
+CREATE OR REPLACE MACRO __enhdb_closest(__enhdb_probes, __enhdb_b) AS TABLE
+SELECT __enhdb_row, arg_min(
+    struct_pack(*COLUMNS('_b$'), distance := greatest(0, start_b - a_end + 1, a_start - end_b + 1)),
+    greatest(0, start_b - a_end + 1, a_start - end_b + 1)::HUGEINT * 18446744073709551616 + (start_b::BIGINT * 4294967296 + end_b)
+) AS found
+FROM overlap(__enhdb_probes, __enhdb_b)
+GROUP BY __enhdb_row;
+
 CREATE OR REPLACE MACRO nearest(__enhdb_a, __enhdb_b) AS TABLE
 WITH __enhdb_rows AS MATERIALIZED (SELECT *, row_number() OVER () AS __enhdb_row FROM query_table(__enhdb_a)),
+__enhdb_spans AS (SELECT chrom, start AS a_start, "end" AS a_end, __enhdb_row FROM __enhdb_rows WHERE start < "end"),
+__enhdb_nearby AS (SELECT *, a_start - 1000 AS start, a_end::BIGINT + 1000 AS "end" FROM __enhdb_spans),
+__enhdb_near AS MATERIALIZED (FROM __enhdb_closest('__enhdb_nearby', __enhdb_b)),
+__enhdb_unanswered AS MATERIALIZED (
+    SELECT *, (a_start >> 14) << 14 AS low, (((a_end::BIGINT - 1) >> 14) + 1) << 14 AS high
+    FROM __enhdb_spans ANTI JOIN __enhdb_near USING (__enhdb_row)
+),
 __enhdb_landmarks AS MATERIALIZED (
-    SELECT chrom, min(start) AS first_start, max(max("end")) OVER (PARTITION BY chrom ORDER BY start >> 12) AS last_end
+    SELECT chrom, min(start) AS first_start, max(max("end")) OVER (PARTITION BY chrom ORDER BY start >> 14) AS last_end
     FROM query_table(__enhdb_b)
     WHERE start < "end"
-    GROUP BY chrom, start >> 12
+    GROUP BY chrom, start >> 14
 ),
-__enhdb_widened AS (
-    SELECT chrom, start AS a_start, "end" AS a_end, __enhdb_row,
-        (start >> 12) << 12 AS low, ((("end"::BIGINT - 1) >> 12) + 1) << 12 AS high
-    FROM __enhdb_rows
-    WHERE start < "end"
-),
-__enhdb_probes AS (
+__enhdb_distant AS MATERIALIZED (
     SELECT a.chrom, a_start, a_end, __enhdb_row,
         unnest([low, CASE WHEN below.last_end <= low THEN below.last_end - 1 END, above.first_start]) AS start,
         unnest([high, below.last_end, above.first_start + 1]) AS "end"
-    FROM __enhdb_widened AS a
+    FROM __enhdb_unanswered AS a
     ASOF LEFT JOIN __enhdb_landmarks AS below ON a.chrom = below.chrom AND a.low > below.first_start
     ASOF LEFT JOIN __enhdb_landmarks AS above ON a.chrom = above.chrom AND a.high <= above.first_start
-),
-__enhdb_best AS (
-    SELECT __enhdb_row, min({
-        distance: greatest(0, start_b - a_end + 1, a_start - end_b + 1),
-        start: start_b,
-        "end": end_b,
-        found: struct_pack(*COLUMNS('_b$'))
-    }) AS best
-    FROM overlap('__enhdb_probes', __enhdb_b)
-    GROUP BY __enhdb_row
 )
-SELECT a.* EXCLUDE (__enhdb_row), unnest(winners.best.found), winners.best.distance AS distance
+SELECT a.* EXCLUDE (__enhdb_row), unnest(answers.found)
 FROM __enhdb_rows AS a
-LEFT JOIN __enhdb_best AS winners USING (__enhdb_row);
+LEFT JOIN (FROM __enhdb_near UNION ALL FROM __enhdb_closest('__enhdb_distant', __enhdb_b)) AS answers USING (__enhdb_row);

@@ -11,7 +11,11 @@ from enhdb.cli.arguments import parse
 from enhdb.formats.methylation import LAYOUTS
 from enhdb.store.schema import table_columns
 
-PAGES = [ROOT / "README.md", ROOT / "docs/guide.md", *sorted(set((ROOT / "docs").glob("*.md")) - {ROOT / "docs/guide.md"})]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "docs/guide.md",
+    *sorted(set((ROOT / "docs").glob("*.md")) - {ROOT / "docs/guide.md"}),
+]
 
 
 def blocks(language):

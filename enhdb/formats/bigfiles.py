@@ -13,7 +13,7 @@ from enhdb.errors import UserError
 from enhdb.formats.rows import Source
 from enhdb.formats.text import Chunk
 
-PIECE_BP = 1 << 17  # the values of one piece stay in the processor's cache
+PIECE_BP = 1 << 19  # the values of one piece stay in the processor's cache
 INTERVAL_PIECE_BP = 5_000_000
 
 

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,10 @@ from enhdb.formats.table import Table, is_number
 PAIRED, PROPER, UNMAPPED, REVERSE, SECOND_MATE = 0x1, 0x2, 0x4, 0x10, 0x80
 UNWANTED_FLAGS = 3844  # unmapped, secondary, failed QC, duplicate, supplementary
 LONGEST_FRAGMENT = 2000
-READS_AT_ONCE = 200_000
+READS_AT_ONCE = 100_000
+READ_FIELDS = attrgetter(
+    "flag", "mapping_quality", "reference_id", "reference_start", "reference_end", "template_length"
+)
 
 
 @dataclass(frozen=True)
@@ -66,13 +70,13 @@ def read_alignments(path: Path, kind: str, rules: ReadRules) -> Source:
     def batches() -> Iterator[pl.DataFrame]:
         unwanted, least_quality = rules.exclude_flags | UNMAPPED | SECOND_MATE, rules.min_mapq
         with _alignments(path, rules.reference) as file:
-            fields = (
-                (flag, read.reference_id, read.reference_start, read.reference_end or 0, read.template_length)
-                for read in file
-                if not (flag := read.flag) & unwanted and read.mapping_quality >= least_quality
-            )
-            while len(reads := np.fromiter(islice(fields, READS_AT_ONCE), np.dtype((np.int64, 5)))):
-                flag, chrom, start, end, template = reads.T
+            # No Python code runs for each read. As floats, an unmapped read's missing end is NaN.
+            fields = chain.from_iterable(map(READ_FIELDS, file))
+            while len(reads := np.fromiter(islice(fields, 6 * READS_AT_ONCE), float).reshape(-1, 6)):
+                wanted = (
+                    (reads[:, 0].astype(int) & unwanted == 0) & (reads[:, 1] >= least_quality) & ~np.isnan(reads[:, 4])
+                )
+                flag, _, chrom, start, end, template = np.ascontiguousarray(reads[wanted].T, np.int64)
                 paired = (
                     (flag & (PAIRED | PROPER) == PAIRED | PROPER)
                     & (template != 0)

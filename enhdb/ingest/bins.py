@@ -36,7 +36,7 @@ class Bins:
 
     def __init__(self, genome: Genome) -> None:
         self.genome = genome
-        self.totals = np.zeros(genome.bin_count)
+        self.totals = np.zeros(genome.bin_count, np.float32)
         self.covered = np.zeros(genome.bin_count, np.uint16)
 
     def add_fragments(self, batch: pl.DataFrame) -> None:
@@ -71,7 +71,7 @@ class Bins:
                 records, finite = _add_bases(self.totals[first:], self.covered[first:], size, values[:usable])
                 placer.left_out["bases with no finite value"] += records - finite
                 bases, placed = bases + records, placed + finite
-            if lost := int(np.count_nonzero(~np.isnan(values[usable:]))):
+            if usable < len(values) and (lost := int(np.count_nonzero(~np.isnan(values[usable:])))):
                 placer.left_out["bases on unknown chromosomes"] += lost
                 placer.unknown_chroms[chrom] = None
                 bases += lost
@@ -81,7 +81,7 @@ class Bins:
 
     def means(self) -> np.ndarray:
         """The mean over all of each bin's bases. A chromosome's last bin may be short."""
-        means = np.multiply(self.totals, 1 / self.genome.bin_size, out=np.empty(len(self.totals), np.float32))
+        means = self.totals / np.float32(self.genome.bin_size)
         last = self.genome.first_bins[1:] - 1
         means[last] = self.totals[last] / ((self.genome.lengths - 1) % self.genome.bin_size + 1)
         return means
@@ -155,21 +155,19 @@ def _add_intervals(
 @numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
 def _add_bases(totals: np.ndarray, covered: np.ndarray, size: int, values: np.ndarray) -> tuple[int, int]:
     """Returns how many bases have a value, and how many a finite one."""
-    records, finite = 0, 0
-    for base in range(len(values)):
-        records += values[base] == values[base]
-    if not records:
-        return 0, 0
-    largest = np.float32(LARGEST_VALUE)
+    records, finite, zero, one = 0, 0, np.float32(0), np.float32(1)
     for index in range((len(values) + size - 1) // size):
-        piece = values[index * size : (index + 1) * size]
-        total, count = np.float32(0), np.float32(0)
-        for base in range(len(piece)):
-            usable = abs(piece[base]) < largest
-            total += piece[base] if usable else np.float32(0)
-            count += np.float32(1) if usable else np.float32(0)
+        first, total, count = np.uint64(index * size), zero, zero
+        for base in range(first, np.uint64(min((index + 1) * size, len(values)))):
+            present = values[base] == values[base]
+            total += values[base] if present else zero
+            count += one if present else zero
+        records += int(count)
+        if not abs(total) < LARGEST_VALUE:  # rare, so kept out of the loop above
+            piece = values[index * size : (index + 1) * size]
+            usable = piece[np.abs(piece) < LARGEST_VALUE]
+            total, count = usable.sum(), np.float32(len(usable))
         if count:
-            totals[index] += total
-            covered[index] = count
+            totals[index], covered[index] = total, count
             finite += int(count)
     return records, finite

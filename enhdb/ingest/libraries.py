@@ -32,12 +32,12 @@ class Library:
         genome = placer.genome
         self.bins = Bins(genome)
         self.windows = Genome(dict(zip(genome.names, genome.lengths.tolist(), strict=True)), WINDOW_BP)
-        self.counts = np.zeros(self.windows.bin_count, np.int64)
+        self.counts = np.zeros(self.windows.bin_count, np.int32)
         for source in sources:
             for batch in placer.place(source, FRAGMENT_OVERHANG_BP):
                 self.bins.add_fragments(batch)
                 middles = (self.windows.on_axis(batch, "start") + self.windows.on_axis(batch, "end")) // 2
-                np.add.at(self.counts, middles // WINDOW_BP, 1)
+                np.add.at(self.counts, middles // WINDOW_BP, np.int32(1))
         self.fragments = int(self.counts.sum())
 
     def per_million(self) -> np.ndarray:

@@ -42,6 +42,9 @@ def write_table(path: Path, table: str, frame: pl.DataFrame, constants: dict[str
         pa.table(columns),
         path,
         row_group_size=ROW_GROUP_SIZE,
+        write_statistics=[
+            column for column in columns if column in ("sample", "mark", "run", "kind", "chrom", *DELTA_COLUMNS)
+        ],
         write_batch_size=ROW_GROUP_SIZE // 8,
         compression="snappy",
         use_dictionary=[column for column, values in columns.items() if column not in delta],

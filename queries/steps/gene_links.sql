@@ -1,7 +1,9 @@
 -- Each of `loci` with the gene that starts nearest its summit, and every gene whose domain holds the summit.
 -- `distance` is negative upstream of the gene.
 WITH summits AS (SELECT start AS call_start, "end" AS call_end, chrom, summit AS start, summit + 1 AS "end" FROM loci),
-starts AS (SELECT chrom, tss AS start, tss + 1 AS "end", gene, strand, tss FROM gene_domains),
+starts AS (
+    SELECT DISTINCT ON (chrom, tss) chrom, tss AS start, tss + 1 AS "end", gene, strand, tss FROM gene_domains ORDER BY gene, strand
+),
 links AS (
     SELECT 'nearest' AS link, chrom, call_start, call_end, start, gene_b, strand_b, tss_b FROM nearest('summits', 'starts')
     UNION ALL
