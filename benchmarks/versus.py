@@ -33,12 +33,12 @@ from peer_tasks import best_of_three
 from versus_models import chroma_scan, chroma_search, kmer_scan
 
 from enhdb import open as open_store
+from enhdb.arrays import range_mask
 from enhdb.formats.genomes import read_sizes
 from enhdb.resources import cpu_budget
 
 PEERS = WORK / "peers/bin"
 THREADS = cpu_budget()
-CHROMHMM_CHROMS = ("chr2", "chr11", "chr20")
 
 
 def peer_task(*words: object) -> tuple[float, object]:
@@ -190,22 +190,19 @@ def startup() -> Iterator[Comparison]:
 
 
 def chromhmm() -> Iterator[Comparison]:
-    """On the three chromosomes of the shared ChromHMM segmentation. It is given its binary files ready made."""
-    folder, tracks, rows = WORK / "chromhmm", {}, []
+    """On all 23 chromosomes. Each tool starts from its own form of the data, ready made."""
+    folder, rows = WORK / "chromhmm", files_of("signal", "genome-wide", "GM12878")
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "binary").mkdir(parents=True)
-    for _, file, cell, mark in files_of("signal", "genome-wide", "GM12878"):
-        tracks[mark] = pl.read_csv(str(file), separator="\t", has_header=False).filter(pl.nth(0).is_in(CHROMHMM_CHROMS))
-        tracks[mark].write_csv(folder / f"{mark}.bedGraph", separator="\t", include_header=False)
-        rows.append(("signal", folder / f"{mark}.bedGraph", cell, mark))
+    tracks = {mark: pl.read_csv(str(file), separator="\t", has_header=False) for _, file, _, mark in rows}
     lengths = read_sizes(DATA / "reference/hg19.chrom.sizes")
-    for chrom in CHROMHMM_CHROMS:
-        calls = {mark: np.zeros(lengths[chrom] // 200, np.int8) for mark in tracks}
-        for mark, track in tracks.items():
-            for _, start, end, _ in track.filter(pl.nth(0) == chrom).iter_rows():
-                calls[mark][start // 200 : end // 200] = 1
+    for chrom in tracks["H3K4me1"].to_series().unique():
+        spans = {mark: track.filter(pl.nth(0) == chrom)[:, 1:3].to_numpy().T // 200 for mark, track in tracks.items()}
+        calls = pl.DataFrame({mark: range_mask(lengths[chrom] // 200, *each) for mark, each in spans.items()}).cast(
+            pl.Int8
+        )
         (folder / f"binary/GM12878_{chrom}_binary.txt").write_text(
-            f"GM12878\t{chrom}\n" + pl.DataFrame(calls).write_csv(separator="\t")
+            f"GM12878\t{chrom}\n" + calls.write_csv(separator="\t")
         )
     store, start = real_store("chromhmm-store", rows + files_of("peaks", "peaks", "GM12878")), time.perf_counter()
     enhdb("train", "boost", store, "--sample", "GM12878", "--name", "m")
@@ -213,7 +210,7 @@ def chromhmm() -> Iterator[Comparison]:
     ours = time.perf_counter() - start
     options = ["-p", THREADS, "-noenrich", "-nobrowser", "-noimage", "-noautoopen"]
     theirs = timed("ChromHMM", "LearnModel", *options, folder / "binary", folder / "out", 15, "hg19").seconds
-    yield Comparison("train boost and predict, GM12878 chr2, 11 and 20", "ChromHMM LearnModel, 15 states", theirs, ours)
+    yield Comparison("train boost and predict, GM12878 genome-wide", "ChromHMM LearnModel, 15 states", theirs, ours)
 
 
 if __name__ == "__main__":

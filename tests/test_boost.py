@@ -156,3 +156,9 @@ def test_held_out_accuracy_on_the_pilot_regions(tmp_path):
         db.predict(fold, name=fold, chroms=chroms, top=300)
     pooled = db.sql("FROM predictions").pl().select("chrom", "summit", pl.col("score")).rows()
     assert yardstick().score(pooled, DATA / "peaks/HeLa-S3", 300)["supported"] >= 0.95  # ranking by H3K4me1 gets 0.81
+
+
+def test_a_sample_that_lacks_an_input_gets_the_cut_off_of_the_tier_that_scores_it(demo):
+    demo.predict("boost", name="brain", sample="brain")
+    support = demo.validate("brain").filter(measure="support", evidence="open or p300")
+    assert support["rate"].min() > 0.75 and support["note"].is_null().all()

@@ -112,3 +112,10 @@ def test_light_commands_do_not_load_the_heavy_libraries(db):
         check=True,
         capture_output=True,
     )
+
+
+def test_a_second_control_is_not_taken_for_a_replicate_nor_an_empty_list_for_none(cli, db, bed):
+    assert "control or a replicate" in cli.fails(
+        "ingest", "signal", db.path, bed, "--sample", "s", "--mark", "m", "--control", bed, bed
+    )
+    assert "--holdout is empty" in cli.fails("train", "boost", db.path, "--sample", "s", "--name", "m", "--holdout", "")

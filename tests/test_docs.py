@@ -29,11 +29,9 @@ def commands(language):
 
 def test_the_examples_run(cli, demo_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    shutil.copytree(demo_folder, "enhdb-demo")
     for words in commands("sh"):
-        if words == ["demo"]:
-            shutil.copytree(demo_folder, "enhdb-demo")
-        else:
-            assert cli.text(*words)
+        assert cli.text(*words)
     for block in blocks("python"):
         exec(block, {})
 

@@ -205,3 +205,16 @@ def test_lifted_cpgs_are_anchored_again_on_an_inverted_chain(sequenced, tmp_path
     assert rows(sequenced, "SELECT details ->> 'left_out_why' FROM datasets WHERE kind = 'methylation'") == [
         ("1 not lifted",)
     ]
+
+
+@pytest.mark.parametrize("content", ["chr pos meth unmeth\nchr1 500 9 1\n", "chr\tpos\tN\tX\nchr1\t500\t10\t9\n"])
+def test_a_header_decides_which_count_is_which(bare, tmp_path, content):
+    assert table(bare, write(tmp_path / "a.txt", content)) == [(499, 501, 0.9, 9, 10)]
+
+
+@pytest.mark.parametrize(
+    "content", ["c.500\tchr1\t500\tF\t10\t0.9\t0.1\n", "chr1\t10\t12\t0.5\nchr1\t20\t22\t1.0001\n"]
+)
+def test_levels_on_a_doubtful_scale_are_refused(bare, tmp_path, content):
+    with pytest.raises(UserError, match="percentage"):
+        table(bare, write(tmp_path / "a.txt", content))

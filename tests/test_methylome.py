@@ -153,7 +153,7 @@ def test_the_sets_follow_the_ranks_and_the_negatives_avoid_lmrs(demo):
 
 
 def test_positive_windows_are_joined_and_the_coverage_is_capped(demo):
-    demo.train_lmethyr(sample="liver", name="m", max_coverage=0.04)
+    demo.train_lmethyr(sample="liver", name="m", max_coverage=0.02, match_gc=True)
     cutoff = demo.predict("m", name="r", promoters=True)["cutoff"].item()
     expected = []
     for chrom, centre, score in rows(
@@ -171,4 +171,4 @@ def test_positive_windows_are_joined_and_the_coverage_is_capped(demo):
         """WITH r AS (FROM predictions WHERE run = 'r' AND chrom = 'chr1') SELECT sum("end" - start) """
         """FROM merge_intervals('r')""",
     )
-    assert 0 < covered <= 0.041 * 5_000_000
+    assert 0 < covered <= 0.021 * 5_000_000

@@ -244,3 +244,50 @@ def test_vista_with_no_status_is_refused(db, tmp_path):
 def test_snp_lists(db, tmp_path, content):
     db.ingest_annotation(write(tmp_path / "snps.txt", content), kind="snp")
     assert rows(db, 'SELECT start, "end" FROM annotations') == [(100, 101)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "chr1\t100\t200\t.\t5\t.\t9\t3\t2\t10\t1.5\t2.5\t100\t200\t9\t10\n",
+        "chr1\t100\t200\t.\t5\t*\t9\t3\t2\t10\n",
+        '"seqnames" "start" "end" "width" "summit"\n"1" "1" 101 200 100 111\n',
+        "# columns: chrom start end and so on\nchr1 100 200 . 5 . 9 3 2 10\n",
+    ],
+)
+def test_idr_output_and_r_tables_keep_their_summits(db, tmp_path, content):
+    assert peaks(db, tmp_path, content) == [(100, 200, 110)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "chr1:10-20\nchr1\t30\t40\n",
+        "chr1,10,20\nchr1\t30\t40\nchr1\t50\t60\n",
+        "1\t1\t2\n1\t3\t4\n1\t300\t4001\t500\t600\n",
+    ],
+)
+def test_a_row_in_another_layout_does_not_vanish(db, tmp_path, content):
+    with pytest.raises(UserError, match=r"line [13]"):
+        peaks(db, tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("content", "sites"),
+    [
+        ("chr1\t1000\t9000\tA\t0\t-1\nchr1\t100\t200\tB\t0\t1\n", [100, 8999]),
+        ("Gene start (bp),Gene end (bp),Chromosome/scaffold name,Strand\n1001,9000,1,-1\n101,200,1,1\n", [100, 8999]),
+        ("chr1\t500\t1501\tA\t0\t-\nchr1\t2500\t3501\tB\t0\t+\n", [1000, 3000]),
+    ],
+)
+def test_tss_lists(db, tmp_path, content, sites):
+    db.ingest_annotation(write(tmp_path / "a.txt", content), kind="tss")
+    assert rows(db, "SELECT start FROM annotations") == [(site,) for site in sites]
+    with pytest.raises(UserError, match="needs a strand"):
+        db.ingest_annotation(write(tmp_path / "b.txt", "chr1\t1000\t9000\n"), kind="tss", name="b")
+
+
+def test_a_gene_with_no_exon_rows_is_kept(db, tmp_path):
+    lone = 'chr1\tx\tgene\t5001\t5100\t.\t+\t.\tgene_id "L";\n'
+    db.ingest_annotation(write(tmp_path / "a.gtf", GENE_MODELS["a.gtf"] + lone), kind="gene")
+    assert rows(db, "SELECT name FROM annotations WHERE kind = 'gene'") == [("P",), ("M",), ("L",)]

@@ -117,3 +117,14 @@ def test_fetch_loads_the_reference_resumes_and_caches(cli, mirror, tmp_path):
         "vista": 10,
     }
     assert "404" in cli.fails("fetch", tmp_path / "b", "--sequence", *options)
+
+
+def test_a_stray_quote_does_not_swallow_rows_and_na_is_empty(db, folder):
+    with pytest.raises(UserError, match=r"line 2.*quotation marks"):
+        db.ingest_sheet(write(folder / "a.csv", [(*SHEET[0], "notes"), (*SHEET[1], '"5 inch'), SHEET[3]], ","))
+    db.ingest_sheet(
+        write(
+            folder / "b.csv", "sample,type,file,kind\nNA,annotation,in/a.bed,blacklist\n#1,annotation,in/a.bed,other\n"
+        )
+    )
+    assert rows(db, "SELECT kind, sample FROM annotations") == [("blacklist", None), ("other", "#1")]

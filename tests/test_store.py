@@ -67,7 +67,11 @@ def test_what_was_built_from_a_dataset_is_never_silently_orphaned(demo, bed):
         with pytest.raises(UserError, match=r"model/boost.*came from peaks/liver/p300"):
             attempt()
     demo.rm("peaks/liver/DHS", force=True)
-    assert rows(demo, "SELECT dataset FROM datasets WHERE stale") == [("model/boost",)]
+    assert set(demo.ls().filter("stale")["dataset"]) - {"enrichment/boost/gene_sets.gmt.gz"} == {
+        "model/boost",
+        "run/boost",
+        "genes/boost",
+    }
     assert one(demo, "SELECT count(*) FROM validation") == 0
     assert demo.rm("model/chroma", cascade=True)["removed"].to_list() == ["run/chroma", "model/chroma"]
 

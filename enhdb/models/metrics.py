@@ -47,9 +47,12 @@ class Curve:
         best = {"f_score": float(self.f_scores.max()), "f1": float(self.f1_scores.max())}
         return {"auc": self.auc, **best, "average_precision": self.average_precision}
 
-    def thinned(self) -> pl.DataFrame:
+    def thinned(self, cutoff: float) -> pl.DataFrame:
+        """Evenly spaced points, and the one at this cut-off."""
         along = self.sensitivity + 1 - self.specificity
-        rows = np.unique(np.searchsorted(along, np.linspace(0, along[-1], CURVE_POINTS)))
+        rows = np.union1d(
+            np.searchsorted(along, np.linspace(0, along[-1], CURVE_POINTS)), np.argmin(np.abs(self.cutoffs - cutoff))
+        )
         columns = {
             "cutoff": self.cutoffs,
             "sensitivity": self.sensitivity,

@@ -97,7 +97,7 @@ def save(
     row = pl.DataFrame([manifest.details | {"parameters": json.dumps(manifest.parameters | model.settings)}])
     for table, frame in {
         "models": row,
-        "model_curves": curve.thinned(),
+        "model_curves": curve.thinned(model.cutoff),
         "training_regions": region,
         **(tables or {}),
     }.items():

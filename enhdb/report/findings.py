@@ -44,10 +44,10 @@ def trust(run: Run, summary: pl.DataFrame, part: str) -> list[str]:
             "Load DNase, ATAC or p300 peaks to check them."
         )
     if part == "held out":
-        chroms = listing(run.calls.filter(~pl.col("trained"))["chrom"].unique().sort(), 8)
+        chroms = listing(run.region.filter(~pl.col("trained"))["chrom"].unique(maintain_order=True), 8)
         sentences.append(
-            f"Held-out calls are those outside the training region ({chroms}). The model never saw their peaks, "
-            "so the figures below use them alone."
+            f"Held-out calls lie on {chroms}, outside the training region. "
+            "The model never saw the peaks there, so the rates below are of those calls."
         )
     elif run.calls["trained"].any() and run.model and run.model.sample != run.sample:
         sentences.append(

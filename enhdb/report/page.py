@@ -70,7 +70,7 @@ def report(
     )
     environment.filters |= {
         "display": display,
-        "percent": lambda share: "" if share is None else f"{share:.1%}",
+        "rate": _rate,
         "count": "{:,}".format,
     }
     page = environment.from_string((files("enhdb.report") / "page.html").read_text(encoding="utf-8")).render(
@@ -96,6 +96,10 @@ def report(
     with replacing(out, replace) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return {"report": str(out), "plots": str(plots) if plots else None}
+
+
+def _rate(share: float | None, measure: str = "") -> str:
+    return "" if share is None else f"{share:.3f}" if measure in ("AUROC", "average precision") else f"{share:.1%}"
 
 
 def _rates(summary: pl.DataFrame, part: str) -> list[dict[str, Any]]:

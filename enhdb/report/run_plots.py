@@ -31,7 +31,8 @@ def support(tables: dict[str, pl.DataFrame], part: str) -> Plot | None:
     )
     with plot.drawing(1, 2, max(3.0, 0.35 * rates.height)) as ((left, right),):
         left.plot(curve["calls"], curve["supported"] / curve["calls"], color=BLUE, label="calls")
-        left.plot(curve["calls"], curve["random_supported"] / curve["calls"], color=GREY, label="random loci")
+        for calls, supported in curve.select("calls", "random_supported").tail(1).iter_rows():
+            left.axhline(supported / calls, color=GREY, label="random loci")
         left.set(xlabel="Number of calls, best first", ylabel="Supported", ylim=(0, 1.03), xlim=(0, None))
         left.legend(loc="center right")
         left.set_visible(HEADLINE in rates["evidence"])

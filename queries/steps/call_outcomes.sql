@@ -6,8 +6,11 @@ WITH outcomes AS (
     FROM verdicts, unnest(['validated', 'misclassified', 'unknown']) AS statuses(wanted)
     UNION ALL
     SELECT locus, 'category', wanted, category IS NOT DISTINCT FROM wanted
-    FROM verdicts, unnest(['p300+/-DHS', 'DHS only', 'TF+DHS', 'TF only', 'TF+p300', 'p300+DHS+TF']) AS categories(wanted)
-    WHERE status IS NOT NULL
+    FROM verdicts, (
+        VALUES ('p300+/-DHS', ['p300']), ('DHS only', ['open']), ('TF+DHS', ['tf', 'open']), ('TF only', ['tf']),
+            ('TF+p300', ['tf', 'p300']), ('p300+DHS+TF', ['p300', 'open', 'tf'])
+    ) AS categories(wanted, needs)
+    WHERE status IS NOT NULL AND list_has_all((SELECT list(DISTINCT evidence) FROM hits WHERE measure = 'marker'), needs)
     UNION ALL
     SELECT locus, 'FANTOM5', 'among validated calls', fantom FROM verdicts WHERE status = 'validated'
     UNION ALL

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from enhdb.models.lmethyr.scan import STEP_BP, STEPS, require_sequence, window_v
 from enhdb.models.lmethyr.sets import anchor_features, log_density, random_negatives
 from enhdb.models.lmethyr.svm import CHOICES, FOLDS, SETS, Choice, Examples
 from enhdb.models.metrics import Calibration, Curve
-from enhdb.models.regions import SPAN, Regions, on_chroms
+from enhdb.models.regions import SPAN, Regions, bases_in, on_chroms
 from enhdb.models.saved import Model, drafting_model, save
 from enhdb.parallel import Workers
 from enhdb.progress import note
@@ -116,19 +117,21 @@ def train(
             )
 
         loci, examples = with_negatives()
-        cap = _coverage_threshold(regions, sequence, region, max_coverage)
-        choice = _choose(examples, cap, pool, rng)
+        covering = _coverage_threshold(regions, sequence, region)
+        choice = _choose(examples, partial(covering, max_coverage), pool, rng)
         # With few LMRs the model would hang on which random loci were drawn, so several draws are averaged.
         fits = [
             examples.fit(choice),
             *(with_negatives()[1].fit(choice) for _ in range(min(MOST_REDRAWS, ENOUGH_NEGATIVES // lmrs.height))),
         ]
         weights, bias = np.mean([fit[0] for fit in fits], axis=0), float(np.mean([fit[1] for fit in fits]))
-        if threshold := max(0.0, cap(weights, bias)):
-            note(
-                "the model called more than --max-coverage allows, "
-                f"so its threshold is raised from 0 to {threshold:.3g}"
-            )
+        # Windows dilute an LMR's sequence, so a model may also call almost nothing.
+        least_coverage = min(max_coverage, bases_in(lmrs) / bases_in(region))
+        if threshold := float(
+            np.clip(0, *(covering(share, weights, bias) for share in (max_coverage, least_coverage)))
+        ):
+            reason = "more than --max-coverage allows" if threshold > 0 else "less than the LMRs cover"
+            note(f"the model called {reason}, so its threshold is moved from 0 to {threshold:.3g}")
         held_out = examples.held_out_values(choice)
         calibration = Calibration.fit(held_out, examples.labels)
         settings = asdict(choice) | {"anchors": anchors_used, "threshold": threshold}
@@ -188,15 +191,15 @@ def _training_lmrs(regions: Regions, segments: Manifest, holdout: Sequence[str])
 
 
 def _coverage_threshold(
-    regions: Regions, sequence: stored.Sequence, region: pl.DataFrame, share: float
-) -> Callable[[np.ndarray, float], float]:
-    """The lowest threshold at which a model covers at most this share of the longest training chromosome."""
+    regions: Regions, sequence: stored.Sequence, region: pl.DataFrame
+) -> Callable[[float, np.ndarray, float], float]:
+    """The lowest threshold at which a model covers at most some share of the longest training chromosome."""
     genome = regions.genome
     chrom = max(np.unique(genome.numbers(region["chrom"])), key=lambda number: genome.lengths[number])
     loci = region.filter(pl.col("end") - pl.col("start") >= STEPS * STEP_BP + 4, chrom=genome.names[chrom])
     stretches = [sequence.packed(chrom, start, end) for _, start, end in loci.iter_rows()]
 
-    def threshold(weights: np.ndarray, bias: float) -> float:
+    def threshold(share: float, weights: np.ndarray, bias: float) -> float:
         table = pair_table(weights[CANONICAL])
         # A step is covered as soon as the best of the windows over it is called.
         padded = (
