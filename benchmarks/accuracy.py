@@ -283,11 +283,12 @@ def lmethyr() -> None:
     )
 
     def validated(run: str, seed: int = 0) -> tuple[float, float]:
-        return next(
-            (row["rate"], row["random_rate"])
-            for row in enhdb("validate", store, run, "--seed", seed)
-            if row["evidence"] == "validated"
+        enhdb("validate", store, run, "--seed", seed)
+        query = (
+            "SELECT rate, random_rate FROM validation_summary WHERE run = $run AND part = 'all' AND evidence = "
+            "'validated'"
         )
+        return open_store(store).sql(query, params=[f"run={run}"]).fetchall()[0]
 
     for cell in cells:
         for seed in SEEDS:

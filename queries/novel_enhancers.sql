@@ -1,4 +1,4 @@
--- Which confident calls does no peak set or catalogue know of? Needs `validate`.
+-- Which are the 50 best calls with no open, p300 or TF peak nearby, and no FANTOM5 enhancer? Needs `validate`.
 SELECT run, chrom, start, "end", summit, score
 FROM validation
 WHERE status = 'unknown' AND fantom IS NOT TRUE

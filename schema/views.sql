@@ -20,3 +20,7 @@ SELECT chrom, tss, tss + 1 FROM gene_starts(__enhdb_sample) WHERE NOT EXISTS (FR
 -- Everything within 2.5 kb of a TSS. The rest is distal.
 CREATE OR REPLACE MACRO promoters(__enhdb_sample) AS TABLE
 SELECT chrom, greatest(start - 2500, 0) AS start, "end" + 2500 AS "end" FROM tss_sites(__enhdb_sample);
+
+-- What no method trains on or scans.
+CREATE OR REPLACE MACRO unusable(__enhdb_sample) AS TABLE
+SELECT chrom, start, "end" FROM annotated('blacklist', __enhdb_sample) UNION ALL FROM sequence_gaps;

@@ -98,8 +98,8 @@ def test_lmethyr_beats_random_loci_on_another_chromosome(real):
     load_cell(real, "H1")
     assert "889 positive elements" in real.train_lmethyr(sample="H1.chr21", name="m")["anchors"].item()
     real.predict("m", name="r", chroms="chr20", top=700)
-    validated = real.validate("r", sample="H1").filter(evidence="validated")
-    assert validated["total"].item() == 700 and validated["rate"].item() >= 2 * validated["random_rate"].item()
+    validated = real.validate("r", sample="H1").filter(evidence="validated", part="held out")
+    assert validated["total"].item() > 690 and validated["rate"].item() >= 2 * validated["random_rate"].item()
 
 
 def test_5_mers_count_alike_on_both_strands_and_in_any_case():

@@ -28,8 +28,12 @@ def compare(
 ) -> pl.DataFrame:
     """Set runs side by side, with the same number of calls, of the same width, in the same region.
 
-    The region is what all of them scanned and no model trained on, away from promoters and the blacklist. Each run is
-    checked against its own sample's peaks. The results go to `comparisons`, and the overlap matrix to `run_overlaps`.
+    The region is what all of them scanned, away from promoters and the blacklist. What a model trained on is left out
+    unless that leaves nothing; the column `trained` says which. Each run is checked against its own sample's peaks.
+
+    `p_vs_first` tests a run's supported share against the first run's. A call is shared if another run's overlaps it,
+    and else unique; the `fantom` columns are the shares on FANTOM5 enhancers. The results go to `comparisons`, and the
+    overlap matrix to `run_overlaps`.
 
     Args:
         runs: two or more runs
@@ -44,6 +48,7 @@ def compare(
     require_range(seed, "--seed", 0, 2**31)
     compared = distinct_runs(store, runs)
     region = _fair_region(compared, chroms, include_trained)
+    trained, region = region["trained"].any(), region.with_columns(trained=False)
     eligible = [_eligible_calls(run, region, width) for run in compared]
     fewest, poorest = min((calls.height, run.name) for calls, run in zip(eligible, compared, strict=True))
     if fewest < (top or 1):
@@ -57,7 +62,9 @@ def compare(
     session = compared[0].regions.session
     session.add("calls", judged.filter(~pl.col("is_random")))
     pairs = session.step("run_overlaps")
-    table = pl.DataFrame([_row(run, judged, pairs, compared[0]) for run in compared], polars_schema("comparisons"))
+    table = pl.DataFrame(
+        [_row(run, judged, pairs, compared[0]) | {"trained": trained} for run in compared], polars_schema("comparisons")
+    )
     names = table.select("run")
     matrix = names.join(names.rename({"run": "other_run"}), how="cross").join(
         pairs.group_by("run", "other_run").len("shared"), on=["run", "other_run"], how="left", maintain_order="left"
@@ -89,7 +96,7 @@ def _fair_region(runs: list[Run], chroms: Sequence[str], include_trained: bool) 
     )
     require_some(region, "the runs scanned no region in common")
     note(f"comparing on {listing(region['chrom'].unique(maintain_order=True))}")
-    return region.with_columns(trained=False)
+    return region
 
 
 def _eligible_calls(run: Run, region: pl.DataFrame, width: int) -> pl.DataFrame:

@@ -131,6 +131,8 @@ def _matched(listed: pl.DataFrame, known: pl.Series, file: Path) -> pl.DataFrame
 
 def _extremes(changes: pl.DataFrame, most: int) -> pl.DataFrame:
     """The genes at each end. Genes that tie with the middle of the table have not changed."""
+    if changes["change"].n_unique() < 2:
+        raise UserError("the expression table has no two known genes that differ; check its --column")
     count, change = max(1, min(most, changes.height // 10)), pl.col("change")
     ends = {
         "most up-regulated": (True, change > change.median()),

@@ -18,12 +18,13 @@ LEAST_SHARE_ASSAYED = 0.9
 
 class Run:
     def __init__(self, store: Store, name: str, sample: str | None = None) -> None:
-        self.store, self.manifest = store, store.require(f"run/{name}")
+        self.store, self.manifest = store, store.named("run", name)
         self.name = self.manifest.name
         self.sample = store.sample_name(sample, must_exist=True) if sample else self.manifest.sample or ""
         calls = store.read("predictions", self.manifest).select(*SPAN, "summit", "score")
         if calls.is_empty():
-            raise UserError(f"{self.manifest.dataset} has no calls; predict again with a lower --cutoff, or with --top")
+            remedy = "; predict again with a lower --cutoff, or with --top" if "model" in self.manifest.details else ""
+            raise UserError(f"{self.manifest.dataset} has no calls{remedy}")
         self.calls = calls.sort("score", descending=True, nulls_last=True, maintain_order=True)
         self.regions = Regions(store, self.sample)
         self.region = self._scanned()
@@ -52,17 +53,14 @@ class Run:
         regions, summits = self.regions, around_summits(self.calls).select(SPAN)
         region = regions.assayed()
         if regions.touching(summits, region).mean() < LEAST_SHARE_ASSAYED:
-            unusable = regions.session.sql(
-                """SELECT chrom, start, "end" FROM annotated('blacklist', $sample) UNION ALL FROM sequence_gaps"""
-            )
-            region = regions.without(self.store.genome.whole(), unusable)
+            region = regions.usable()
         return regions.merged(pl.concat([on_chroms(region, set(summits["chrom"])), summits])).with_columns(
             trained=False
         )
 
 
 def distinct_runs(store: Store, names: Sequence[str]) -> list[Run]:
-    runs = [Run(store, name) for name in names]
+    runs = [Run(store, name) for listed in names for name in listed.split(",")]
     if len(runs) < 2 or len({run.name for run in runs}) < len(runs):
         raise UserError("name at least two runs, each once")
     return runs

@@ -7,6 +7,7 @@ import polars as pl
 
 from enhdb.analysis.runs import Run
 from enhdb.errors import UserError, require_range
+from enhdb.progress import note
 from enhdb.store import names
 from enhdb.store.publish import drafting
 from enhdb.store.store import Store
@@ -58,6 +59,8 @@ def stitch(
         stitched = stitched.with_row_index("rank", 1).with_columns(
             super=pl.col("signal") > signal[elbow], score=pl.col("signal") / signal[0]
         )
+        if not stitched["super"].any():
+            note("no region stands out from the rest, so there are no super-enhancers")
         draft.constants = {"run": name, "sample": source.sample}
         draft.write("stitched", stitched)
         draft.write("predictions", store.genome.sort(stitched.filter("super")))

@@ -47,7 +47,10 @@ CURVE_POINTS = 100
 def validate(store: Store, run: str, *, sample: str | None = None, seed: int = 0) -> pl.DataFrame:
     """Check a run's calls against the sample's peaks and the annotations, beside matched random loci.
 
-    The results go to `validation`, `validation_summary` and `validation_curve`.
+    A call is supported if a peak lies within 500 bp of its summit. Its status is validated if a distal peak lies
+    within 2 kb, else misclassified if a TSS lies within 3.5 kb, else unknown. Recovery is the share of a peak set that
+    the calls find. The results take the place of the run's last ones in `validation`, `validation_summary` and
+    `validation_curve`.
 
     Args:
         run: the run's name
@@ -62,7 +65,7 @@ def validate(store: Store, run: str, *, sample: str | None = None, seed: int = 0
     with drafting_analysis(
         store, f"validation/{checked.name}", "validation", inputs, sample=checked.sample, parameters={"seed": seed}
     ) as draft:
-        draft.constants["run"] = checked.name
+        draft.constants = {"run": checked.name, "sample": checked.sample}
         tables = validation_tables(checked, seed)
         for table, frame in tables.items():
             draft.write(table, frame)
@@ -86,6 +89,7 @@ def judge(run: Run, calls: pl.DataFrame, random: pl.DataFrame) -> pl.DataFrame:
     )
     session.step("evidence")
     session.step("hits")
+    session.connection.unregister("evidence")  # it may be millions of rows, and a comparison has a session for each run
     return session.step("verdicts")
 
 

@@ -50,8 +50,8 @@ def annotation(
 
     Args:
         file: BED or a relative, a UCSC table, GTF, GFF3, BED12, refGene, a SNP list, VCF, or VISTA's FASTA or table
-        kind: tss, gene, exon, cpg_island, blacklist, assayed, snp, vista, fantom, conserved, tfbs_cluster,
-            reporter, super_enhancer or other
+        kind: gene, tss, exon, cpg_island, blacklist, snp, vista, fantom, conserved, super_enhancer, assayed (where
+            a targeted experiment has data), tfbs_cluster (binding-site clusters), reporter (STARR-seq, MPRA) or other
         name: the annotation's name; the kind if left out
         sample: the one sample that it applies to
         status: positive or negative, for tested elements whose file does not say

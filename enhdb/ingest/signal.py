@@ -64,7 +64,7 @@ def signal(
         fdr: the islands' false discovery rate
         fragment_length: extend single reads to this; 0 leaves them as they are
         min_mapq: skip alignments of lower mapping quality
-        exclude_flags: skip alignments with any of these SAM flags; 2820 keeps duplicates
+        exclude_flags: skip alignments with any of these SAM flags; 2820 is the default, but keeps duplicates
         reference: the FASTA that a CRAM was written against
         replace: overwrite the dataset if it exists
     """

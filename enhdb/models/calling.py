@@ -22,8 +22,9 @@ class Scan(ABC):
     context_bp: int
     centre_shift_bp = 0  # of a window's centre from the middle of its bin
 
-    def default_cutoff(self, model: Model, region: pl.DataFrame) -> float:
-        return model.cutoff
+    def cutoffs(self, model: Model, chrom_count: int) -> np.ndarray:
+        """The default cut-off on each chromosome."""
+        return np.full(chrom_count, model.cutoff)
 
     @abstractmethod
     def score(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
@@ -31,9 +32,9 @@ class Scan(ABC):
 
     @abstractmethod
     def call(
-        self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, cutoff: float, top: int | None
+        self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, passing: np.ndarray, top: int | None
     ) -> "Calls":
-        """The calls among windows in genome order: those at the cut-off, or else the `top` best."""
+        """Calls from windows in genome order: at most `top`, `passing` the cut-off, with summits where `allowed`."""
 
 
 class Calls:
@@ -48,10 +49,6 @@ class Calls:
 def best_apart(places: np.ndarray, scores: np.ndarray, distance: int) -> np.ndarray:
     """The windows, best first, that have no better kept window nearer than `distance`."""
     return _greedy(places, np.argsort(-scores, kind="stable"), distance)
-
-
-def chosen(best_first: np.ndarray, scores: np.ndarray, cutoff: float, top: int | None) -> np.ndarray:
-    return np.sort(best_first[:top] if top else best_first[scores[best_first] >= cutoff])
 
 
 @numba.njit(cache=True, nogil=True)

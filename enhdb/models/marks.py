@@ -9,9 +9,8 @@ import polars as pl
 
 from enhdb.errors import UserError, listing
 from enhdb.models.blocks import Block
-from enhdb.models.regions import Regions, on_chroms, require_some
+from enhdb.models.regions import Regions, on_chroms
 from enhdb.parallel import Workers
-from enhdb.progress import note
 from enhdb.store import names
 from enhdb.store.manifest import Manifest
 from enhdb.store.store import Store
@@ -86,17 +85,6 @@ def load_marks(regions: Regions, assayed: pl.DataFrame, wanted: Sequence[str], p
     ]
     scales = list(Workers(pool.count).map(partial(_scale, store), tasks, "Scaling the marks"))
     return [Mark(store, *each) for each in zip(manifests, chroms, scales, strict=True)]
-
-
-def where_all_have_data(assayed: pl.DataFrame, marks: list[Mark]) -> pl.DataFrame:
-    chroms = set(assayed["chrom"].unique())
-    for mark in marks:
-        if lacking := chroms - mark.chroms:
-            note(f"leaving out {listing(sorted(lacking))}, where {mark.name} has no data")
-            chroms -= lacking
-    return require_some(
-        on_chroms(assayed, chroms), "no chromosome has data for all the marks; choose some with --marks"
-    )
 
 
 def _scale(store: Store, task: tuple[Manifest, tuple[np.ndarray, np.ndarray]]) -> float:

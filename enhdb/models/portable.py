@@ -29,7 +29,7 @@ def export_model(store: Store, model: str, out: Path, *, replace: bool = False) 
         out: the file to write
         replace: overwrite the file if it exists
     """
-    manifest = store.require(f"model/{model}")
+    manifest = store.named("model", model)
     origin = {
         "name": manifest.name,
         "sample": manifest.sample,

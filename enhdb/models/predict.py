@@ -59,13 +59,20 @@ def predict(
     require_range(step, "--step", 1, 100_000)
     pool, trained, name = (
         Workers(workers, scheduler),
-        store.require(f"model/{model}"),
+        store.named("model", model),
         names.checked(name, "the run name"),
     )
     fitted = Model.read(store.folder(trained))
     if step and fitted.method != "chroma":
         raise UserError(f"--step is for chroma models, and {trained.name} is {fitted.method}")
     sample = store.sample_name(sample or trained.sample or "", must_exist=True)
+    if fitted.method == "lmethyr" and sample != trained.sample:
+        note(
+            f"an lmethyr model reads only sequence, so these are {trained.sample}'s calls; "
+            f"train one on {sample}'s methylome"
+        )
+    if step and step % store.bin_size:
+        raise UserError(f"--step must be a multiple of the store's bin size, {store.bin_size}")
     parameters = {"model": trained.name, "chroms": list(chroms), "top": top, "cutoff": cutoff, "promoters": promoters}
     with drafting(store, f"run/{name}", "predictions", replace=replace, sample=sample, parameters=parameters) as draft:
         regions = Regions(store, sample)
@@ -74,8 +81,11 @@ def predict(
         callable_region = region if promoters else _distal(regions, region, trained)
         draft.manifest.inputs = {each.dataset: each.id for each in (trained, *scan.inputs, *regions.annotations)}
         draft.constants = {"run": name, "model": trained.name, "sample": sample}
-        cutoff = scan.default_cutoff(fitted, region) if cutoff is None else cutoff
-        windows, calls = _scan_and_call(draft, store.genome, scan, pool, region, callable_region, cutoff, top)
+        cutoffs = scan.cutoffs(fitted, len(store.genome.names))
+        if top or cutoff is not None:
+            cutoffs[:] = cutoff or 0
+        cutoff = float(cutoffs[store.genome.numbers(region["chrom"])].min())
+        windows, calls = _scan_and_call(draft, store.genome, scan, pool, region, callable_region, cutoffs, top)
         draft.write("predictions", calls)
         draft.write("scan_regions", regions.split_by_training(callable_region, store.read("training_regions", trained)))
         if not top and calls.is_empty():
@@ -134,7 +144,7 @@ def _scan_and_call(
     pool: Workers,
     region: pl.DataFrame,
     callable_region: pl.DataFrame,
-    cutoff: float,
+    cutoffs: np.ndarray,
     top: int | None,
 ) -> tuple[int, pl.DataFrame]:
     blocks, parts = blocks_of(genome, region, scan.bin_bp, scan.context_bp), []
@@ -147,12 +157,14 @@ def _scan_and_call(
         )
         parts.append((apart_by_chrom(chroms, centres), scores))
     places, scores = map(np.concatenate, zip(*parts, strict=True))
+    if not len(places):
+        raise UserError("no window of the scanned region could be scored: it is too small, or has no activity")
     starts, ends = (
         apart_by_chrom(genome.numbers(callable_region["chrom"]), callable_region[edge].to_numpy())
         for edge in ("start", "end")
     )
     interval = np.searchsorted(starts, places, "right") - 1
-    calls = scan.call(places, scores, (interval >= 0) & (places < ends[interval]), cutoff, top)
+    calls = scan.call(places, scores, (interval >= 0) & (places < ends[interval]), scores >= cutoffs[places >> 32], top)
     place, interval = places[calls.windows], interval[calls.windows]
     chroms, centres = place >> 32, place & 0xFFFFFFFF
     summits = centres + np.clip(calls.summit, starts[interval] - place, ends[interval] - 1 - place)

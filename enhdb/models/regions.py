@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from enhdb.errors import UserError
+from enhdb.errors import UserError, listing
 from enhdb.formats.intervals import open_table, read_intervals
 from enhdb.ingest.placing import Placer
+from enhdb.progress import note
 from enhdb.store.connection import Session
 from enhdb.store.genome import Genome
 from enhdb.store.manifest import Manifest
@@ -41,6 +42,10 @@ class Regions:
 
     def sequenced(self) -> pl.DataFrame:
         return self.genome.sort(self.session.step("sequenced_region"))
+
+    def usable(self) -> pl.DataFrame:
+        """The whole genome, less the blacklist and runs of N."""
+        return self.without(self.genome.whole(), self.session.sql("FROM unusable($sample)"))
 
     def chroms_of(self, mark: Manifest) -> set[str]:
         return self.genome.assayed_by(self.store.read("covered_spans", mark)["chrom"])
@@ -103,6 +108,15 @@ class Regions:
 
 def on_chroms(region: pl.DataFrame, chroms: set[str]) -> pl.DataFrame:
     return region.filter(pl.col("chrom").cast(pl.String).is_in(chroms))
+
+
+def where_all_have_data(assayed: pl.DataFrame, chroms_of_input: dict[str, set[str]]) -> pl.DataFrame:
+    chroms = set(assayed["chrom"].unique())
+    for name, covered in chroms_of_input.items():
+        if lacking := chroms - covered:
+            note(f"leaving out {listing(sorted(lacking))}, where {name} has no data")
+            chroms -= lacking
+    return require_some(on_chroms(assayed, chroms), f"no chromosome has data for all of {listing(chroms_of_input)}")
 
 
 def widened(intervals: pl.DataFrame, bp: int) -> pl.DataFrame:

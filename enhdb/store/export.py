@@ -41,6 +41,8 @@ def export(
     """
     if (run is None) == (query is None):
         raise UserError("give either --run or --query")
+    if run and params:
+        raise UserError("--params is for --query")
     suffix = out.name.lower().removesuffix(".gz").rpartition(".")[2]
     compressed = out.name.lower().endswith(".gz")
     writers: dict[str, Callable[[Relation, Path], int]] = {
@@ -54,7 +56,7 @@ def export(
     if suffix not in writers:
         raise UserError(f"cannot tell the format of {out}: end it in .bed, .bed.gz, .tsv, .csv, .parquet or .bw")
     if run is not None:
-        manifest = store.require(f"run/{run}")
+        manifest = store.named("run", run)
         step = {"bed": "run_as_bed", "bw": "run_as_track", "bigwig": "run_as_track"}.get(suffix, "run_calls")
         if step == "run_as_track" and not store.table_files("scores", manifest):
             raise UserError(f"{manifest.dataset} has calls and no window scores; export it as .bed")

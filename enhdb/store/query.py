@@ -8,7 +8,7 @@ from typing import Any
 
 import duckdb
 
-from enhdb.errors import UserError, listing
+from enhdb.errors import UserError
 from enhdb.store.connection import lay_views, open_duckdb
 from enhdb.store.outfile import replacing
 from enhdb.store.schema import named_queries
@@ -38,7 +38,8 @@ def sql(
         values = dict(_name_and_value(param) for param in params)
         needed = {name for statement in statements for name in statement.named_parameters}
         if needed != set(values):
-            raise UserError(f"the query takes {listing(sorted(needed))} as parameters; give --params name=value,...")
+            wanted = "--params " + ",".join(f"{name}=VALUE" for name in sorted(needed)) if needed else "no --params"
+            raise UserError(f"this query takes {wanted}")
         for statement in statements:
             relation = connection.sql(
                 statement, params={name: values[name] for name in statement.named_parameters} or None
@@ -81,7 +82,9 @@ def _query_text(query: str) -> str:
 
         return "".join(text for _, text in chunks(Path(query)))
     if re.fullmatch(r"[\w/-]+", query):
-        raise UserError(f"there is no example query {query!r}; `enhdb sql STORE` lists them")
+        raise UserError(
+            f"there is no example query {query!r}; `enhdb sql STORE` lists them. For a view, write 'FROM {query}'"
+        )
     return query
 
 

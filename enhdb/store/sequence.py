@@ -21,8 +21,10 @@ def encode(letters: bytes) -> np.ndarray:
 
 def pack(codes: np.ndarray) -> bytes:
     """N is packed as A, so it is never taken for part of a CG."""
-    quads = np.concatenate([codes & 3, np.zeros(-len(codes) % 4, np.uint8)]).reshape(-1, 4)
-    return (quads[:, 0] | quads[:, 1] << 2 | quads[:, 2] << 4 | quads[:, 3] << 6).tobytes()
+    quads = np.pad(codes, (0, -len(codes) % 4)).view("<u4")
+    quads &= 0x03030303
+    quads *= 0x01041040  # gathers the four bases in the top byte
+    return quads.view(np.uint8)[3::4].tobytes()
 
 
 class Sequence:

@@ -81,6 +81,10 @@ class Store:
         similar = self.datasets(dataset.split("/")[0]) or self.datasets()
         raise UserError(f"the store has no {dataset}; it has {listing((m.dataset for m in similar), 12)}")
 
+    def named(self, kind: str, name: str) -> Manifest:
+        """A model or run, by its own name or as `ls` shows it."""
+        return self.require(f"{kind}/{name.removeprefix(kind + '/')}")
+
     def sample_name(self, sample: str, *, must_exist: bool = False) -> str:
         known = sorted({manifest.sample for manifest in self.datasets() if manifest.sample})
         sample = names.as_first_spelt(sample, known, "the sample name")

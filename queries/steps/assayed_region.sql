@@ -13,5 +13,5 @@ assayed AS (
     UNION ALL
     FROM guessed WHERE NOT EXISTS (FROM stated)
 ),
-unusable AS (SELECT chrom, start, "end" FROM annotated('blacklist', $sample) UNION ALL FROM sequence_gaps)
-FROM subtract('assayed', 'unusable');
+excluded AS (FROM unusable($sample))
+FROM subtract('assayed', 'excluded');

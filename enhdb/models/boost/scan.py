@@ -10,16 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from enhdb.errors import UserError, listing
+from enhdb.errors import UserError
 from enhdb.models.blocks import Block
 from enhdb.models.boost.features import CONTEXT_BP, GATE_STRETCHES, Tracks
 from enhdb.models.boost.forest import Forest
 from enhdb.models.boost.inputs import TRACK_COUNTS, Input, MarkInput, SequenceInput, other_inputs
-from enhdb.models.calling import Calls, Scan, best_apart, chosen
+from enhdb.models.calling import Calls, Scan, best_apart
 from enhdb.models.kmers import FEATURES
 from enhdb.models.marks import load_marks, require_bin
 from enhdb.models.metrics import Calibration
-from enhdb.models.regions import Regions, on_chroms
+from enhdb.models.regions import Regions, where_all_have_data
 from enhdb.models.saved import Model
 from enhdb.parallel import Workers
 from enhdb.progress import note
@@ -106,17 +106,14 @@ class BoostScan(Scan):
         self.sources = _sources(model, tiers, regions, assayed, pool)
         self.tiers = [tier for tier in tiers if tier.input_count <= len(self.sources)]
         self.inputs = [each.manifest for each in self.sources[: self.tiers[-1].input_count]]
-        self.genome, self.tier_of_chrom = regions.genome, np.full(len(regions.genome.names), -1)
+        self.tier_of_chrom = np.full(len(regions.genome.names), -1)
         for number, tier in enumerate(self.tiers):
             self.tier_of_chrom[
                 np.isin(regions.genome.names, list(chroms_with_all(self.sources[: tier.input_count])))
             ] = number
-        self.region = on_chroms(assayed, chroms_with_all(self.sources[: tiers[0].input_count]))
-        if lacking := set(assayed["chrom"]) - set(self.region["chrom"]):
-            note(
-                f"leaving out {listing(sorted(lacking))}, where not all of "
-                f"{listing(each.name for each in self.sources[: tiers[0].input_count])} have data"
-            )
+        self.region = where_all_have_data(
+            assayed, {each.name: each.chroms for each in self.sources[: tiers[0].input_count]}
+        )
 
     @staticmethod
     def check(model: Model) -> None:
@@ -135,10 +132,8 @@ class BoostScan(Scan):
             if len(tier.gate.weights) != tracks * GATE_STRETCHES:
                 raise ValueError("its gate does not fit its inputs")
 
-    def default_cutoff(self, model: Model, region: pl.DataFrame) -> float:
-        """That of the tier that scores most of the region."""
-        tiers = self.tier_of_chrom[self.genome.numbers(region["chrom"])]
-        return model.settings["cutoffs"][np.argmax(np.bincount(tiers, region["end"] - region["start"]))]
+    def cutoffs(self, model: Model, chrom_count: int) -> np.ndarray:
+        return np.take(model.settings["cutoffs"], self.tier_of_chrom)
 
     def score(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         windows = block.windows()
@@ -152,10 +147,10 @@ class BoostScan(Scan):
         return scored, scores[scored]
 
     def call(
-        self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, cutoff: float, top: int | None
+        self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, passing: np.ndarray, top: int | None
     ) -> Calls:
-        eligible = np.flatnonzero(allowed & (scores >= (0 if top else cutoff)))
-        summits = chosen(eligible[best_apart(places[eligible], scores[eligible], WINDOW_BP)], scores, cutoff, top)
+        eligible = np.flatnonzero(allowed & passing)
+        summits = np.sort(eligible[best_apart(places[eligible], scores[eligible], WINDOW_BP)[:top]])
         # A call reaches as far as the odds stay over a third of the summit's, and at most halfway to the next call.
         odds, reaches = scores / (1 - scores + 1e-12), []
         gaps = np.diff(places[summits], prepend=-(1 << 40), append=1 << 62) // 2

@@ -8,7 +8,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from enhdb.errors import UserError, choose, listing, require_range
-from enhdb.models.boost.examples import Survey, Targets
+from enhdb.models.boost.examples import Examples, Survey, Targets
 from enhdb.models.boost.features import stretches_in_bins
 from enhdb.models.boost.importance import importance
 from enhdb.models.boost.inputs import KINDS, Input, MarkInput, SequenceInput, other_inputs
@@ -84,7 +84,9 @@ def train(
         main, folds = chain.tiers[number], chain.folds[number]
         cutoffs = [_cutoff(each.curve, precision) for each in chain.tiers]
         cutoff = cutoffs[number]
-        weighed = importance(chain.examples, chain.folds[-1], chain.inputs, len(chain.stretches), seed, pool)
+        weighed = importance(
+            chain.examples[number], folds, chain.inputs[: main.tier.input_count], len(chain.stretches), seed, pool
+        )
         return save(
             draft,
             chain.model(cutoff, cutoffs),
@@ -148,6 +150,7 @@ class _Chain:
         self.inputs: list[Input] = []
         self.tiers: list[FittedTier] = []
         self.folds: list[Folds] = []
+        self.examples: list[Examples] = []
         self.bases: list[int] = []
 
     def add(self, group: list[Input]) -> None:
@@ -166,8 +169,9 @@ class _Chain:
                 each, self.arrays["kmer_weights"] = each.using(weights, folds), weights[-1]
             self.inputs.append(each)
         survey = Survey(self.regions, region, list(self.inputs), self.targets, self.stretches, self.bin_bp, self.seed)
-        fitted, self.examples = fit_tier(survey, folds, self.tiers[-1].ensemble if self.tiers else None, self.pool)
+        fitted, examples = fit_tier(survey, folds, self.tiers[-1].ensemble if self.tiers else None, self.pool)
         self.tiers.append(fitted)
+        self.examples.append(examples)
         self.folds.append(folds)
         self.bases.append(bases_in(region))
 

@@ -5,12 +5,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from enhdb.arrays import range_sums
 from enhdb.models.blocks import Block
-from enhdb.models.calling import Calls, Scan, best_apart, chosen
+from enhdb.models.calling import Calls, Scan, best_apart
 from enhdb.models.chroma.kernel import DecisionFunction
 from enhdb.models.chroma.settings import Settings
-from enhdb.models.marks import load_marks, require_bin, where_all_have_data
+from enhdb.models.marks import load_marks, require_bin
 from enhdb.models.metrics import Calibration
-from enhdb.models.regions import Regions
+from enhdb.models.regions import Regions, where_all_have_data
 from enhdb.models.saved import Model
 from enhdb.parallel import Workers
 
@@ -47,7 +47,8 @@ class ChromaScan(Scan):
         self.window_bp = self.context_bp = self.settings.window_bp
         assayed = regions.assayed()
         self.marks = load_marks(regions, assayed, model.settings["marks"], pool)
-        self.region, self.inputs = where_all_have_data(assayed, self.marks), [mark.manifest for mark in self.marks]
+        self.region = where_all_have_data(assayed, {mark.name: mark.chroms for mark in self.marks})
+        self.inputs = [mark.manifest for mark in self.marks]
         self.decide = decision_function(model)
         self.blank_score = self.calibration(self.decide(np.zeros_like(model.arrays["vectors"][:1])))[0]
 
@@ -70,11 +71,11 @@ class ChromaScan(Scan):
         return centres, scores
 
     def call(
-        self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, cutoff: float, top: int | None
+        self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, passing: np.ndarray, top: int | None
     ) -> Calls:
         # Promoters compete before they are dropped, or their flanks would be called in their place.
-        signalled = np.flatnonzero((scores != self.blank_score) & (scores >= (0 if top else cutoff)))
+        signalled = np.flatnonzero((scores != self.blank_score) & passing)
         # A call is the best of the windows that are centred within its own.
         apart = max(self.window_bp // 2, min(self.window_bp, NARROW_WINDOW_BP))
         best = signalled[best_apart(places[signalled], scores[signalled], apart)]
-        return Calls(chosen(best[allowed[best]], scores, cutoff, top), -(apart // 2), apart - apart // 2)
+        return Calls(np.sort(best[allowed[best]][:top]), -(apart // 2), apart - apart // 2)

@@ -24,9 +24,9 @@ from enhdb.models.labels import (
     training_region,
     with_role,
 )
-from enhdb.models.marks import Mark, base_bin, load_marks, where_all_have_data
+from enhdb.models.marks import Mark, base_bin, load_marks
 from enhdb.models.metrics import Calibration, Curve
-from enhdb.models.regions import Regions, random_summits
+from enhdb.models.regions import Regions, random_summits, where_all_have_data
 from enhdb.models.saved import Model, drafting_model, save
 from enhdb.parallel import Workers
 from enhdb.progress import note, track
@@ -79,10 +79,10 @@ def train(
         shift: fix the kernel's shift, in bp
         c: fix the SVM's C
         width: fix the kernel's width, per feature
-        restarts: how many runs of the search
+        restarts: how many times to run the search
         population: models in a generation
-        generations: the most generations in a run
-        paper_budget: 100 runs of 100 models for 100 generations; run it again to resume after an interruption
+        generations: the most generations each time
+        paper_budget: 100 restarts of 100 models for 100 generations; run it again to resume after an interruption
         workers: how many cores to use; all if left out
         scheduler: the address of a Dask scheduler whose workers share the disk
         replace: overwrite the model if it exists
@@ -118,7 +118,8 @@ def train(
         )
         assayed = regions.assayed()
         candidates = load_marks(regions, assayed, marks, pool)
-        region = training_region(regions, where_all_have_data(assayed, candidates), sets, holdout)
+        covered = where_all_have_data(assayed, {mark.name: mark.chroms for mark in candidates})
+        region = training_region(regions, covered, sets, holdout)
         widest = int(fixed.get("window_bp", WINDOWS_BP[-1]) + max(fixed.get("bin_bp", 0), 2 * base_bin(store)))
         loci, folds = training_loci(regions, region, sets, candidates, max_positives, widest, seed)
         genes = Genes(len(candidates), loci.base_bp, fixed)

@@ -61,11 +61,11 @@ class LmethyrScan(Scan):
         return windows, self.calibration(values[windows])
 
     def call(
-        self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, cutoff: float, top: int | None
+        self, places: np.ndarray, scores: np.ndarray, allowed: np.ndarray, passing: np.ndarray, top: int | None
     ) -> Calls:
         """Positive windows that follow each other are joined."""
         follows = np.append(False, np.diff(places) == STEP_BP)
-        positive = _first_with_runs(scores, allowed, follows, top) if top else allowed & (scores >= cutoff)
+        positive = _first_with_runs(scores, allowed, follows, top) if top else allowed & passing
         continues = follows & positive & np.roll(positive, 1)
         firsts, lasts = np.flatnonzero(positive & ~continues), np.flatnonzero(positive & ~np.roll(continues, -1))
         windows, run = expand(firsts, lasts - firsts + 1)

@@ -15,7 +15,7 @@ from enhdb.methylome.segment import segment
 from enhdb.models.kmers import CANONICAL, kmer_frequencies, pair_table
 from enhdb.models.labels import Folds, label_sets
 from enhdb.models.lmethyr.scan import STEP_BP, STEPS, require_sequence, window_values
-from enhdb.models.lmethyr.sets import anchor_features, log_density, random_negatives
+from enhdb.models.lmethyr.sets import FEWEST_ANCHORS, anchor_features, log_density, random_negatives
 from enhdb.models.lmethyr.svm import CHOICES, FOLDS, SETS, Choice, Examples
 from enhdb.models.metrics import Calibration, Curve
 from enhdb.models.regions import SPAN, Regions, bases_in, on_chroms
@@ -141,7 +141,10 @@ def train(
             Model("lmethyr", float(calibration(np.array(threshold))), settings, arrays),
             inputs=[segments, sequence.manifest, *known_sets, *store.annotations(sample, "exon", "blacklist")],
             trained_on=[segments.dataset, *(each.dataset for each in known_sets)],
-            region=region,
+            # Elements that were anchors are no fair test, wherever they lie.
+            region=region
+            if anchored.sum() >= FEWEST_ANCHORS
+            else regions.merged(pl.concat([region, known.select(SPAN)])),
             curve=Curve(calibration(held_out), examples.labels),
             evaluation=f"RP and LP against LN and RN, on {folds.description} that also chose the settings",
             figures={"lmrs": lmrs.height, **settings, "weights": ":".join(map(str, choice.weights))},
