@@ -6,6 +6,7 @@ from helpers import rows, write, write_bigwig
 
 import enhdb
 from enhdb.errors import UserError
+from enhdb.formats import text
 from enhdb.store.sequence import Sequence, encode
 from enhdb.store.store import Store
 
@@ -168,8 +169,12 @@ def test_bismark_percentages_are_not_guessed_to_be_fractions(sequenced, tmp_path
     assert table(sequenced, file, format="percent")[0][2] == 0.005
 
 
-def test_any_stretch_of_sequence_reads_back(sequenced):
-    sequence = Sequence(Store(sequenced.path))
+def test_any_stretch_of_sequence_reads_back(bare, tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "CHUNK_CHARACTERS", 1)
+    lines = "\n".join(LETTERS[start : start + 7] for start in range(0, len(LETTERS), 7))
+    bare.ingest_sequence(write(tmp_path / "g.fa", f">other\nACGTA\n>1\n{lines}"))
+    assert rows(bare, 'SELECT start, "end" FROM sequence_gaps') == [(0, 3), (6009, 6013)]
+    sequence = Sequence(Store(bare.path))
     for start, end in [
         (0, len(LETTERS)),
         (1, 2),

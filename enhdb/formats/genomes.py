@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from enhdb.formats.table import Table, is_number
 from enhdb.formats.text import binary_format, chunks, lines
 
 MOST_CONTIGS = 1_000_000
+PIECE_BP = 1 << 23
 IUPAC_LETTERS = b"ACGTNRYKMSWBDHVUacgtnrykmswbdhvu-*"
 
 
@@ -43,7 +45,7 @@ def _sizes(path: Path) -> Iterable[tuple[int | None, str, int]]:
     if kind:
         return [(None, *item) for item in (header_sizes if kind.startswith("big") else alignment_sizes)(path).items()]
     if _is_fasta(path):
-        return ((None, chrom, len(letters)) for chrom, letters in read_sequences(path))
+        return ((None, chrom, sum(map(len, pieces))) for chrom, pieces in read_sequences(path))
     table = Table(path)
     if table.width in (3, 4) and table.every(2, is_number):
         raise at_line(
@@ -74,36 +76,38 @@ def _two_bit(path: Path) -> Iterator[Any]:
         raise damaged(path) from None
 
 
-def read_sequences(path: Path) -> Iterator[tuple[str, bytes]]:
-    """Each chromosome's letters, from FASTA or 2bit."""
-    if not holds_sequence(path):
-        raise UserError(f"{path} is neither FASTA, which starts with '>', nor 2bit")
-    if binary_format(path) == "2bit":
-        with _two_bit(path) as file:
-            if path.stat().st_size < sum(file.chroms().values()) // 4:
-                raise damaged(path)
-            for chrom in file.chroms():
-                yield chrom, file.sequence(chrom).encode()
-        return
-    name, parts = "", list[bytes]()
+def read_sequences(path: Path) -> Iterator[tuple[str, Iterator[bytes]]]:
+    """Each chromosome of a FASTA or 2bit file, with its letters in pieces."""
+    pieces = _two_bit_pieces(path) if binary_format(path) == "2bit" else _fasta_pieces(path)
+    for (_, chrom), record in groupby(pieces, key=itemgetter(0, 1)):
+        yield chrom, map(itemgetter(2), record)
+
+
+def _two_bit_pieces(path: Path) -> Iterator[tuple[int, str, bytes]]:
+    with _two_bit(path) as file:
+        if path.stat().st_size < sum(file.chroms().values()) // 4:
+            raise damaged(path)
+        for number, (chrom, length) in enumerate(file.chroms().items()):
+            for start in range(0, length, PIECE_BP):
+                yield number, chrom, file.sequence(chrom, start, min(start + PIECE_BP, length)).encode()
+
+
+def _fasta_pieces(path: Path) -> Iterator[tuple[int, str, bytes]]:
+    number, name = 0, ""
     for line, text in chunks(path, whole_lines=False):
         for index, record in enumerate(text.split(">")):
             if index:
-                if name:
-                    yield name, b"".join(parts)
                 header, _, record = record.partition("\n")
                 if not header.split():
                     raise at_line(path, line, "the sequence has no name after '>'")
-                name, parts, line = header.split()[0], [], line + 1
-            parts.append(letters := record.encode().translate(None, b"\n \t"))
+                number, name, line = number + 1, header.split()[0], line + 1
+            letters = record.encode().translate(None, b"\n \t")
             if strange := letters.translate(None, IUPAC_LETTERS).decode()[:1]:
-                raise at_line(
-                    path,
-                    line + record.count("\n", 0, record.index(strange)),
-                    f"{strange!r} is not a base; is this DNA?",
-                )
+                line += record.count("\n", 0, record.index(strange))
+                raise at_line(path, line, f"{strange!r} is not a base; is this DNA?")
             line += record.count("\n")
-    yield name, b"".join(parts)
+            if name:
+                yield number, name, letters
 
 
 def read_aliases(path: Path) -> list[list[str]]:

@@ -1,7 +1,8 @@
 """The genome's sequence, and other names for its chromosomes."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -33,24 +34,21 @@ def sequence(store: Store, *files: Path, replace: bool = False) -> Job:
         first_bases: dict[str, int] = {}
         gaps = []
         with (draft.folder / PACKED_FILE).open("wb") as packed:
-            for file, chrom, letters in track(
-                ((path, *each) for path in files for each in read_sequences(path)), "Packing sequence"
-            ):
-                require_same_sizes(
-                    file, {chrom: len(letters)}, genome, "the store", "Use the store's assembly, and a whole file"
-                )
-                number = genome.find(chrom)
-                if number is None or len(letters) != genome.lengths[number]:
+            records = ((path, *record) for path in files for record in read_sequences(path))
+            for file, chrom, pieces in track(records, "Packing sequence"):
+                first_byte, number = packed.tell(), genome.find(chrom)
+                length, runs = _write_packed(pieces, packed)
+                remedy = "Use the store's assembly, and a whole file"
+                require_same_sizes(file, {chrom: length}, genome, "the store", remedy)
+                if number is None or length != genome.lengths[number]:
                     placer.left_out["sequences that the store lacks"] += 1
                     placer.unknown_chroms[chrom] = None
-                    continue
-                if genome.names[number] in first_bases:
+                    packed.truncate(packed.seek(first_byte))
+                elif genome.names[number] in first_bases:
                     raise UserError(f"{file} repeats {chrom}; give each chromosome once")
-                first_bases[genome.names[number]] = packed.tell() * 4
-                codes = encode(letters)
-                packed.write(pack(codes))
-                starts, ends = true_runs(codes == N)
-                gaps.append(np.column_stack([np.full(len(starts), number), starts, ends]))
+                else:
+                    first_bases[genome.names[number]] = first_byte * 4
+                    gaps.append(np.column_stack([np.full(len(runs), number), runs]))
         if not first_bases:
             raise placer.nothing_placed(files[0], placer.unknown_chroms)
         numbers, starts, ends = np.concatenate(gaps).T
@@ -61,6 +59,22 @@ def sequence(store: Store, *files: Path, replace: bool = False) -> Job:
         return placer.report(DATASET) | {"format": "sequence"}
 
     return Job(store, DATASET, "sequence_chroms", files, build, replace)
+
+
+def _write_packed(pieces: Iterator[bytes], out: BinaryIO) -> tuple[int, np.ndarray]:
+    """Returns the chromosome's length, and the start and end of each run of N."""
+    length, waiting, edges = 0, b"", []
+    for piece in pieces:
+        letters = waiting + piece
+        codes = encode(letters)
+        edges.append(np.column_stack(true_runs(codes[len(waiting) :] == N)).ravel() + length)
+        whole = len(codes) // 4 * 4
+        out.write(pack(codes[:whole]))
+        length, waiting = length + len(piece), letters[whole:]
+    out.write(pack(encode(waiting)))
+    # A run that spans two pieces ends and starts again at the same place.
+    places, times = np.unique(np.concatenate(edges), return_counts=True)
+    return length, places[times == 1].reshape(-1, 2)
 
 
 @ingests

@@ -127,9 +127,7 @@ def train(
         weights, bias = np.mean([fit[0] for fit in fits], axis=0), float(np.mean([fit[1] for fit in fits]))
         # Windows dilute an LMR's sequence, so a model may also call almost nothing.
         least_coverage = min(max_coverage, bases_in(lmrs) / bases_in(region))
-        if threshold := float(
-            np.clip(0, *(covering(share, weights, bias) for share in (max_coverage, least_coverage)))
-        ):
+        if threshold := min(max(0.0, covering(max_coverage, weights, bias)), covering(least_coverage, weights, bias)):
             reason = "more than --max-coverage allows" if threshold > 0 else "less than the LMRs cover"
             note(f"the model called {reason}, so its threshold is moved from 0 to {threshold:.3g}")
         held_out = examples.held_out_values(choice)
