@@ -138,6 +138,8 @@ def examples(run: Run) -> Plot:
             offsets, values = _signal(run, loci, mark, LOCUS_BP)
             for axes, track in zip(row, values, strict=True):
                 axes.fill_between(offsets, track, step="mid", color=BLUE, linewidth=0)
+            if not values.any():
+                row[0].set_ylim(0, 1)
         for row, (label, found) in zip(grid[len(marks) :], extras.items(), strict=True):
             for locus, axes in enumerate(row):
                 here = found.filter(locus=locus)

@@ -1,5 +1,6 @@
 """Runs and query results as files."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from enhdb.store.store import Store
 
 Relation = duckdb.DuckDBPyRelation
 BATCH_ROWS = 1 << 20
+BIGWIG_BYTES_PER_ROW = 40  # with its zoom levels
 
 
 def export(
@@ -116,6 +118,8 @@ def _write_bigwig(relation: Relation, path: Path, store: Store) -> int:
     )
     if outside.any() or (starts >= ends).any() or (starts[1:] < ends[:-1]).any():
         raise UserError("a bigWig cannot hold rows that overlap, are empty or leave their chromosome; select one track")
+    if shutil.disk_usage(path.parent).free < BIGWIG_BYTES_PER_ROW * frame.height + (1 << 20):  # libBigWig would abort
+        raise UserError("there is too little disk space for the bigWig; free some, and run it again")
     with pyBigWig.open(str(path), "w") as out:
         out.addHeader(list(zip(genome.names, genome.lengths.tolist(), strict=True)))
         for rows in frame.iter_slices(BATCH_ROWS):
