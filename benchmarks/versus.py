@@ -80,8 +80,8 @@ def intervals() -> Iterator[Comparison]:
         enhdb("ingest", "annotation", store, WORK / "b.bed", "--kind", "conserved")
         db, (_, peers) = open_store(store), peer_task("intervals", WORK / "a.parquet", WORK / "b.parquet", THREADS)
         for work, (total, bedtools, awk) in ours.items():
-            query = f"""WITH a AS (SELECT chrom, start, "end" FROM peaks),
-                b AS (SELECT chrom, start, "end" FROM annotations)
+            query = f"""WITH a AS NOT MATERIALIZED (SELECT chrom, start, "end" FROM peaks),
+                b AS NOT MATERIALIZED (SELECT chrom, start, "end" FROM annotations)
                 SELECT {total} FROM {work}('a', 'b')"""
             seconds, [(result,)] = best_of_three(db.sql(query).fetchall)
             shell = timed(

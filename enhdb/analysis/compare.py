@@ -48,7 +48,8 @@ def compare(
     require_range(seed, "--seed", 0, 2**31)
     compared = distinct_runs(store, runs)
     region = _fair_region(compared, chroms, include_trained)
-    trained, region = region["trained"].any(), region.with_columns(trained=False)
+    trained = region["trained"].any()
+    region = region.with_columns(trained=False)
     eligible = [_eligible_calls(run, region, width) for run in compared]
     fewest, poorest = min((calls.height, run.name) for calls, run in zip(eligible, compared, strict=True))
     if fewest < (top or 1):

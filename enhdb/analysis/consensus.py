@@ -27,7 +27,8 @@ def consensus(
         min_samples: keep the enhancers that at least so many samples call
         replace: overwrite the run if it exists
     """
-    name, joined = names.checked(name, "the run name"), distinct_runs(store, runs)
+    name = names.checked(name, "the run name")
+    joined = distinct_runs(store, runs)
     samples = [run.sample or run.name for run in joined]
     require_range(min_samples, "--min-samples", 1, len(set(samples)))
     if groups and len(groups) != len(joined):

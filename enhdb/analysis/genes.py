@@ -45,7 +45,8 @@ def genes(
     require_range(top_genes, "--top-genes", 1)
     require_range(seed, "--seed", 0, 2**31)
     linked = Run(store, run)
-    session, annotations = linked.regions.session, store.annotations(linked.sample, "gene")
+    session = linked.regions.session
+    annotations = store.annotations(linked.sample, "gene")
     if not annotations:
         raise UserError("the store has no genes; run `enhdb fetch`, or ingest a gene model with --kind gene")
     known = session.step("gene_domains")["gene"].str.to_uppercase()
@@ -94,7 +95,8 @@ def enrichment(run: Run, loci: pl.DataFrame, sets: pl.DataFrame, measured: pl.Da
     }.items():
         session.add(name, frame)
     counts = session.step("term_counts", every_gene=measured is None)
-    share, hits = (counts["bases"] / bases_in(run.region)).to_numpy(), counts["region_hits"].to_numpy()
+    share = (counts["bases"] / bases_in(run.region)).to_numpy()
+    hits = counts["region_hits"].to_numpy()
     by_region = binom.sf(hits - 1, loci.height, share)
     by_gene = hypergeom.sf(counts["gene_hits"] - 1, counts["all_genes"], counts["genes"], counts["all_gene_hits"])
     expected = share * loci.height
@@ -133,7 +135,8 @@ def _extremes(changes: pl.DataFrame, most: int) -> pl.DataFrame:
     """The genes at each end. Genes that tie with the middle of the table have not changed."""
     if changes["change"].n_unique() < 2:
         raise UserError("the expression table has no two known genes that differ; check its --column")
-    count, change = max(1, min(most, changes.height // 10)), pl.col("change")
+    count = max(1, min(most, changes.height // 10))
+    change = pl.col("change")
     ends = {
         "most up-regulated": (True, change > change.median()),
         "most down-regulated": (False, change < change.median()),

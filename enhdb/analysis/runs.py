@@ -50,7 +50,8 @@ class Run:
         if self.store.table_files("scan_regions", self.manifest):
             return self.store.read("scan_regions", self.manifest).drop("run")
         # Another tool's run. It saw the sample's data if its calls lie there, and otherwise its whole chromosomes.
-        regions, summits = self.regions, around_summits(self.calls).select(SPAN)
+        regions = self.regions
+        summits = around_summits(self.calls).select(SPAN)
         region = regions.assayed()
         if regions.touching(summits, region).mean() < LEAST_SHARE_ASSAYED:
             region = regions.usable()
@@ -68,7 +69,8 @@ def distinct_runs(store: Store, names: Sequence[str]) -> list[Run]:
 
 def shared_region(runs: list[Run]) -> pl.DataFrame:
     """What all the runs scanned. It is `trained` if any of their models learned from it."""
-    regions, region = runs[0].regions, runs[0].regions.merged(runs[0].region)
+    regions = runs[0].regions
+    region = runs[0].regions.merged(runs[0].region)
     for run in runs[1:]:
         region = regions.within(region, run.region)
     return regions.split_by_training(region, pl.concat(run.region.filter("trained") for run in runs))
@@ -76,7 +78,8 @@ def shared_region(runs: list[Run]) -> pl.DataFrame:
 
 def matched_random(regions: Regions, region: pl.DataFrame, calls: pl.DataFrame, seed: int) -> pl.DataFrame:
     """For each call, a locus of its shape on its chromosome, on its side of the line between trained and held out."""
-    rng, summits = np.random.default_rng(seed), calls["summit"].to_numpy().copy()
+    rng = np.random.default_rng(seed)
+    summits = calls["summit"].to_numpy().copy()
     for trained in (False, True):
         rows = (calls["trained"] == trained).to_numpy()
         summits[rows] = random_summits(

@@ -36,7 +36,8 @@ def stitch(
         replace: overwrite the run if it exists
     """
     require_range(gap, "--gap", 0, 1_000_000)
-    name, source = names.checked(name, "the run name"), Run(store, run, sample)
+    name = names.checked(name, "the run name")
+    source = Run(store, run, sample)
     if not source.sample:
         raise UserError(f"{source.name} spans several samples; say whose signal to rank by with --sample")
     track = store.require(f"signal/{source.sample}/{mark}")

@@ -31,7 +31,8 @@ def command_help(command: str) -> str:
     for name, each in options.parameters(verb).items():
         if name in PYTHON_ONLY:
             continue
-        required, switch = each.default is each.empty, options.declared_type(verb, each) is bool
+        required = each.default is each.empty
+        switch = options.declared_type(verb, each) is bool
         label = name.upper() + ("..." if each.kind == each.VAR_POSITIONAL else "")
         if each.kind == each.KEYWORD_ONLY:
             label = options.flag(name) + ("" if switch else f" {name.upper()}")

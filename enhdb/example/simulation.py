@@ -57,7 +57,8 @@ class Simulation:
             "poised": {"H3K4me1": 3.0, "H3K27me3": 3.0}.get(mark, 0.0),
         }
         for chrom, length in self.sizes.items():
-            here, rates = self.elements.filter(chrom=chrom), np.ones(-(-length // BIN_BP))
+            here = self.elements.filter(chrom=chrom)
+            rates = np.ones(-(-length // BIN_BP))
             height = (here["type"].replace_strict(heights, default=0.0) * here["strength"]).to_numpy()
             rates[here["centre"].to_numpy()[:, None] // BIN_BP + offsets] += height[:, None] * shape
             yield chrom, self.rng.poisson(rates)
@@ -104,7 +105,8 @@ class Simulation:
         levels = self.rng.beta(9, 1, len(cpgs))
         for elements, reach, level in ((self.of_type("promoter"), 600, 0.03), (self.enhancers(sample), 350, 0.22)):
             centres = elements.filter(chrom=chrom)["centre"].to_numpy()
-            first, after = np.searchsorted(cpgs, centres - reach), np.searchsorted(cpgs, centres + reach)
+            first = np.searchsorted(cpgs, centres - reach)
+            after = np.searchsorted(cpgs, centres + reach)
             levels[expand(first, after - first)[0]] = level
         coverage = self.rng.poisson(24, len(cpgs)) + 1
         return pl.DataFrame(
@@ -124,7 +126,8 @@ class Simulation:
                 )
 
     def write_annotations(self, folder: Path) -> None:
-        promoters, enhancers = self.of_type("promoter").with_row_index(), self.of_type("shared", *SAMPLES)
+        promoters = self.of_type("promoter").with_row_index()
+        enhancers = self.of_type("shared", *SAMPLES)
         genes = promoters.select(
             "chrom",
             start="centre",

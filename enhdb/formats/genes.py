@@ -19,9 +19,11 @@ def read_gene_model(table: Table, sizes: dict[str, int]) -> Source | None:
         format = "GTF" if table.every(8, lambda field: "=" not in field.split(";")[0]) else "GFF3"
         exons = _gff_exons(table, format)
     elif table.width >= 12 and table.every(5, is_strand) and _has_blocks(table, 9):
-        format, exons = "BED12", (_bed12_exons(rows) for rows in table.batches())
+        format = "BED12"
+        exons = (_bed12_exons(rows) for rows in table.batches())
     elif strand := next((c for c in (2, 3) if table.every(c, is_strand) and _has_blocks(table, c + 5)), None):
-        format, exons = "refGene", (_genepred_exons(rows, table, strand) for rows in table.batches())
+        format = "refGene"
+        exons = (_genepred_exons(rows, table, strand) for rows in table.batches())
     else:
         return None
     return Source(table.path, format, _genes_sites_and_exons(exons), sizes)
@@ -99,7 +101,8 @@ def _gff_exons(table: Table, format: str) -> Iterator[pl.DataFrame]:
             )
         )
     features = pl.concat(parts).filter(pl.col("strand").is_not_null())
-    is_exon, is_gene = pl.col("type") == "exon", pl.col("type").str.ends_with("gene")
+    is_exon = pl.col("type") == "exon"
+    is_gene = pl.col("type").str.ends_with("gene")
     if format == "GTF":
         has_exons = pl.col("parent").is_in(features.filter(is_exon)["parent"].unique().implode())
         has_parts = (

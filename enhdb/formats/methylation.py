@@ -44,7 +44,8 @@ def _two_counts(methylated: int, other: int, *, other_is_total: bool) -> Callabl
 
 def _level_and_total(level: int, total: int, full: int) -> Callable[[Rows], Counts]:
     def counts(rows: Rows) -> Counts:
-        coverage, share = rows.integer(total, "coverage"), rows.number(level, "level", required=True)
+        coverage = rows.integer(total, "coverage")
+        share = rows.number(level, "level", required=True)
         wrong = ~share.is_between(0, full).fill_null(False) & (coverage > 0)
         rows.refuse(wrong, f"the level {{}} is not between 0 and {full}", rows.text(level))
         # Fractions in a column of percentages would all round to no reads at all.
@@ -69,7 +70,8 @@ def _bismark_counts(rows: Rows) -> Counts:
 
 def _modkit_counts(rows: Rows) -> Counts:
     """Only the 5mC rows, or those of all modifications combined: a 5hmC row repeats its position's coverage."""
-    modified, coverage = rows.integer(11, "modified count"), rows.integer(9, "coverage")
+    modified = rows.integer(11, "modified count")
+    coverage = rows.integer(9, "coverage")
     code = rows.text(3, "modification code").str.split(",").list.first().str.to_lowercase()
     counted = code.is_in(["m", "c"]).cast(pl.Int64)
     return modified * counted, coverage * counted
@@ -114,14 +116,16 @@ def possible_layouts(table: Table) -> list[Layout]:
 
 def _named_layout(table: Table) -> Layout | None:
     """A table of counts whose header says which is which."""
-    chrom, position = table.column(*CHROM_NAMES), table.column("pos", "position")
+    chrom = table.column(*CHROM_NAMES)
+    position = table.column("pos", "position")
     methylated, unmethylated, total = (
         table.column(*names) for names in (METHYLATED_NAMES, UNMETHYLATED_NAMES, TOTAL_NAMES)
     )
     other = total if unmethylated is None else unmethylated
     if chrom is None or position is None or methylated is None or other is None:
         return None
-    strand, context = table.column("strand"), table.column("context", "mcclass")
+    strand = table.column("strand")
+    context = table.column("context", "mcclass")
     counts = _two_counts(methylated, other, other_is_total=unmethylated is None)
     return Layout("table", position, True, counts, chrom, strand, context, pooled=strand is None)
 
@@ -157,7 +161,9 @@ def _is_bedgraph(table: Table) -> bool:
 
 
 def _six_column_names(table: Table) -> list[str]:
-    widths, name, preamble = row_widths(table), table.path.name.lower(), " ".join(table.preamble).lower()
+    widths = row_widths(table)
+    name = table.path.name.lower()
+    preamble = " ".join(table.preamble).lower()
     if re.search(r"track .*(cpg|chg|chh) .*levels", preamble) or (preamble.startswith("track") and 0 not in widths):
         return ["methyldackel-merged" if 2 in widths else "methyldackel"]
     if 0 in widths:

@@ -55,7 +55,8 @@ def _header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int,
 def _split(path: Path, lines: list[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
     if separator == SPACES:
         lines = [re.sub(r"\s+", " ", line.strip()) for line in lines]
-    reader, first = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), skipped + 1
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    first = skipped + 1
     try:
         for fields in reader:
             if skipped + reader.line_num > first and any(field.count(separator) > 1 for field in fields):

@@ -98,6 +98,7 @@ class Rows:
         self, chrom: int | None, start: int | None, end: int | None, *, one_based: bool = False
     ) -> dict[str, pl.Series]:
         """chrom, start and end, 0-based and half-open."""
-        starts, ends = self.integer(start, "start", int(one_based)), self.integer(end, "end")
+        starts = self.integer(start, "start", int(one_based))
+        ends = self.integer(end, "end")
         self.refuse(ends < starts, "the end {} is before the start {}; correct the row", ends, starts)
         return {"chrom": self.text(chrom, "chromosome"), "start": starts - int(one_based), "end": ends}

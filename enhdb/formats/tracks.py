@@ -76,17 +76,18 @@ def _block(path: Path, line: int, text: str) -> tuple[int, str, int | None, int 
 def _wig_values(rows: Rows) -> pl.DataFrame:
     frame = rows.frame
     width = frame.select(pl.sum_horizontal(pl.col(list("01234")).is_not_null())).to_series()
-    fixed, variable = (
-        frame["first"].is_not_null() & (width == 1),
-        frame["first"].is_null() & frame["chrom"].is_not_null() & (width == 2),
-    )
+    fixed = frame["first"].is_not_null() & (width == 1)
+    variable = frame["first"].is_null() & frame["chrom"].is_not_null() & (width == 2)
     rows.refuse(
         ~(fixed | variable | (width == 4)),
         "{!r} does not fit the fixedStep or variableStep line above it",
         frame["text"],
     )
-    by_step, by_position, by_span = rows.where(fixed), rows.where(variable), rows.where(width == 4)
-    stepped, placed = pl.col("first") + pl.col("index") * pl.col("step"), by_position.integer(0, "position", 1) - 1
+    by_step = rows.where(fixed)
+    by_position = rows.where(variable)
+    by_span = rows.where(width == 4)
+    stepped = pl.col("first") + pl.col("index") * pl.col("step")
+    placed = by_position.integer(0, "position", 1) - 1
     return pl.concat(
         [
             by_step.batch(

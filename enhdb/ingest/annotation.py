@@ -62,11 +62,10 @@ def annotation(
         replace: overwrite the dataset if it exists
     """
     kind = choose(kind.replace("-", "_"), KINDS, "--kind")
-    name, sample = names.checked(name or kind, "the name"), sample and store.sample_name(sample)
-    status, species = (
-        status and choose(status, ("positive", "negative"), "--status"),
-        species and choose(species, ("human", "mouse"), "--species"),
-    )
+    name = names.checked(name or kind, "the name")
+    sample = sample and store.sample_name(sample)
+    status = status and choose(status, ("positive", "negative"), "--status")
+    species = species and choose(species, ("human", "mouse"), "--species")
     placer = Placer(store, liftover)
     source = placer.check(_open(file, kind, format, one_based))
 

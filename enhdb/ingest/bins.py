@@ -53,7 +53,9 @@ class Bins:
             )
             starts, ends = (self.genome.on_axis(batch, column) for column in ("start", "end"))
             order = np.argsort(starts, kind="stable")
-            starts, ends, values = starts[order], ends[order], batch["value"].to_numpy()[order]
+            starts = starts[order]
+            ends = ends[order]
+            values = batch["value"].to_numpy()[order]
             clash = _add_intervals(self.totals, self.covered, self.genome.bin_size, starts, ends, values, False)
             if clash >= 0:
                 row = batch[int(order[clash])]

@@ -24,7 +24,8 @@ class Anchor:
 
     def cpgs(self, calls: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Each call's CpG on the genome-wide axis, and whether it has one."""
-        numbers, positions = self.genome.numbers(calls["chrom"]), calls["start"].to_numpy()
+        numbers = self.genome.numbers(calls["chrom"])
+        positions = calls["start"].to_numpy()
         checkable = self.sequence.covers(numbers) if self.sequence else np.zeros(len(numbers), bool)
         if (unknowable := calls["strand"].is_null().to_numpy() & ~checkable).any():
             raise UserError(

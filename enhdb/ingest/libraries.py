@@ -53,7 +53,8 @@ class Library:
         starts, ends = joined_runs(
             self.windows, self.counts > poisson.isf(WINDOW_P_VALUE, background), gap_bp // WINDOW_BP
         )
-        observed, expected = range_sums(self.counts, starts, ends), background * (ends - starts)
+        observed = range_sums(self.counts, starts, ends)
+        expected = background * (ends - starts)
         if control:
             expected = np.maximum(
                 expected, range_sums(control.counts, starts, ends) * self.fragments / control.fragments

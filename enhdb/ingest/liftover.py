@@ -16,7 +16,8 @@ LEAST_MATCH = 0.95
 class Chain:
     def __init__(self, path: Path) -> None:
         blocks, old_sizes, self.new_sizes = read_chain(path)
-        self.old_genome, self.old_assembly = Genome(old_sizes, 1), recognise(old_sizes)
+        self.old_genome = Genome(old_sizes, 1)
+        self.old_assembly = recognise(old_sizes)
         self.blocks = self.old_genome.sort(blocks)
         self.starts, self.ends = (self.old_genome.on_axis(self.blocks, column) for column in ("start", "end"))
         if (self.starts[1:] < self.ends[:-1]).any():
@@ -26,14 +27,18 @@ class Chain:
     def lift(self, batch: pl.DataFrame) -> pl.DataFrame:
         """The rows whose ends lie on one chain, that align over 95% of their bases, and that no more than double."""
         start, end = (self.old_genome.on_axis(batch, column) for column in ("start", "end"))
-        first, last = self._block_from(start), np.maximum(np.searchsorted(self.starts, end) - 1, 0)
-        low, high = np.maximum(start, self.starts[first]), np.minimum(end, self.ends[last])
+        first = self._block_from(start)
+        last = np.maximum(np.searchsorted(self.starts, end) - 1, 0)
+        low = np.maximum(start, self.starts[first])
+        high = np.minimum(end, self.ends[last])
         aligned = (
             self.aligned_before[last] + high - self.starts[last] - self.aligned_before[first] - low + self.starts[first]
         )
         chains = self.blocks["chain"].to_numpy()
-        one_end, other_end = self._moved(low, first), self._moved(high - 1, last)
-        new_start, new_end = np.minimum(one_end, other_end), np.maximum(one_end, other_end) + 1
+        one_end = self._moved(low, first)
+        other_end = self._moved(high - 1, last)
+        new_start = np.minimum(one_end, other_end)
+        new_end = np.maximum(one_end, other_end) + 1
         columns = {
             "chrom": self.blocks["new_chrom"].gather(first),
             "start": pl.Series(new_start),

@@ -63,10 +63,8 @@ def methylation(
         replace: overwrite the dataset if it exists
     """
     sample, placer = store.sample_name(sample), Placer(store, liftover)
-    format, chroms = (
-        format and choose(format, (*LAYOUTS, *LEVEL_FORMATS), "--format"),
-        store.genome.resolve(chroms, "--chroms"),
-    )
+    format = format and choose(format, (*LAYOUTS, *LEVEL_FORMATS), "--format")
+    chroms = store.genome.resolve(chroms, "--chroms")
     opened = [_open(file, format) for file in files]
     if len({bool(each.layouts) for each in opened}) > 1:
         raise UserError(f"of {listing(files)}, some have counts and some only levels; these cannot be pooled")
@@ -129,7 +127,8 @@ class _Reader:
     def _split_levels(self, batch: pl.DataFrame, path: Path) -> pl.DataFrame:
         """A row may span several CpGs of one level. The sequence finds them; without it they must be back to back."""
         batch = batch.drop_nulls("value")
-        full, width = LEVEL_FORMATS.get(self.format or "", 100), batch["end"] - batch["start"]
+        full = LEVEL_FORMATS.get(self.format or "", 100)
+        width = batch["end"] - batch["start"]
         refuse_rows(
             path,
             batch["line"],

@@ -79,7 +79,8 @@ def peaks(
     )
     if (control and not from_reads) or (from_reads and (liftover or one_based)):
         raise UserError("--control is for reads; --liftover and --one-based are for peak files")
-    rules, placer = ReadRules(fragment_length, min_mapq, exclude_flags, reference), Placer(store, liftover)
+    rules = ReadRules(fragment_length, min_mapq, exclude_flags, reference)
+    placer = Placer(store, liftover)
     source = placer.check(
         open_reads(file, rules) if from_reads else read_intervals(*open_table(file), format, one_based)
     )
@@ -125,7 +126,9 @@ def predictions(
         liftover: a chain file from the file's assembly to the store's
         replace: overwrite the run if it exists
     """
-    sample, name, placer = store.sample_name(sample), names.checked(name, "the run name"), Placer(store, liftover)
+    sample = store.sample_name(sample)
+    name = names.checked(name, "the run name")
+    placer = Placer(store, liftover)
     source = placer.check(read_intervals(*open_table(file), None, one_based))
 
     def build(draft: Draft) -> dict[str, Any]:
@@ -160,7 +163,8 @@ def write_sorted(draft: Draft, table: str, genome: Genome, batches: Iterable[pl.
 
 
 def _call_peaks(library: Library, control: Library | None, fdr: float, file: Path) -> pl.DataFrame:
-    islands, genome = library.islands(control, PEAK_GAP_BP, fdr), library.bins.genome
+    islands = library.islands(control, PEAK_GAP_BP, fdr)
+    genome = library.bins.genome
     if islands.is_empty():
         raise UserError(f"{file} has no enriched region at an FDR of {fdr}; check the library, or raise --fdr")
     size = genome.bin_size

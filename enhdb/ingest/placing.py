@@ -100,7 +100,8 @@ class Placer:
         self.unknown_chroms |= {chrom: None for chrom, number in found.items() if number is None}
         by_run = spelt.struct["value"].replace_strict(found, return_dtype=pl.Int32).fill_null(-1).to_numpy()
         numbers = np.repeat(by_run, spelt.struct["len"].to_numpy())
-        batch, numbers = self.keep(batch, numbers >= 0, "on unknown chromosomes"), numbers[numbers >= 0]
+        batch = self.keep(batch, numbers >= 0, "on unknown chromosomes")
+        numbers = numbers[numbers >= 0]
         lengths = pl.Series(genome.lengths[numbers])
         outside = (batch["end"] > lengths + overhang) | (batch["start"] >= lengths)
         if outside.any():

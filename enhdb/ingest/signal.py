@@ -72,7 +72,8 @@ def signal(
     sample = store.sample_name(sample)
     mark = names.as_first_spelt(mark, (each.name for each in store.datasets("signal")), "the mark")
     format = format and choose(format, (*TRACK_FORMATS, "reads"), "--format")
-    rules, placer = ReadRules(fragment_length, min_mapq, exclude_flags, reference), Placer(store)
+    rules = ReadRules(fragment_length, min_mapq, exclude_flags, reference)
+    placer = Placer(store)
     treated, controls = (
         [placer.check(_open_signal(file, format, rules)) for file in group] for group in (files, control)
     )
@@ -83,14 +84,17 @@ def signal(
         raise UserError("--islands needs reads, such as a BAM; a track has no counts to test")
 
     def build(draft: Draft) -> dict[str, Any]:
-        pooled, background = _pool(treated, placer), _pool(controls, placer) if controls else None
-        spans, values = covered_spans(store.genome, pooled.covered), pooled.values
+        pooled = _pool(treated, placer)
+        background = _pool(controls, placer) if controls else None
+        spans = covered_spans(store.genome, pooled.covered)
+        values = pooled.values
         found: dict[str, Any] = {"fragments": pooled.library.fragments} if pooled.library else {}
         if background:
             values = _fold_enrichment(store.genome, values, background.values, store.genome.bin_mask(spans))
         if islands and pooled.library:
             kept = pooled.library.islands(background.library if background else None, ISLAND_GAP_BP, fdr)
-            values, found["islands"] = values * store.genome.bin_mask(kept), kept.height
+            values = values * store.genome.bin_mask(kept)
+            found["islands"] = kept.height
         if not values.any():
             raise UserError(
                 f"{listing(files)} gave no signal: " + ("no island is enriched" if islands else "every value is 0")

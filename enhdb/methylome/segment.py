@@ -68,7 +68,9 @@ def segment(
         ("--seed", seed, 0, 2**31),
     ):
         require_range(value, flag, low, high)
-    methylome, sequence, pool = store.require(f"methylation/{sample}"), Sequence.if_loaded(store), Workers(workers)
+    methylome = store.require(f"methylation/{sample}")
+    sequence = Sequence.if_loaded(store)
+    pool = Workers(workers)
     if not methylome.details["has_counts"]:
         raise UserError(
             f"{methylome.dataset} has levels and no read counts, which segmentation needs; ingest a file with counts"
@@ -207,7 +209,8 @@ def _fdr(
     observed, off_islands = [], []
     for cpgs, spans in zip(chromosomes, pmds, strict=True):
         starts = by_chrom.get(store.genome.names[cpgs.chrom], NO_SPANS[0])
-        outside_pmds, levels = ~range_mask(len(cpgs), *cpgs.index_range(*spans)), cpgs.levels()
+        outside_pmds = ~range_mask(len(cpgs), *cpgs.index_range(*spans))
+        levels = cpgs.levels()
         observed.append(levels[outside_pmds])
         off_islands.append(levels[outside_pmds & ~range_mask(len(cpgs), *cpgs.index_range(starts, starts + ISLAND_BP))])
     return fdr_table(np.concatenate(observed), np.concatenate(off_islands), max_level, seed, pool)

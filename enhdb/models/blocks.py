@@ -67,11 +67,9 @@ def blocks_of(genome: Genome, region: pl.DataFrame, bin_bp: int, context_bp: int
     start, end = region["start"].to_numpy(), region["end"].to_numpy()
     cut = BLOCK_BP // 4
     part, row = expand(start // cut, (end - 1) // cut - start // cut + 1)
-    chroms, start, end = (
-        genome.numbers(region["chrom"])[row],
-        np.maximum(start[row], part * cut),
-        np.minimum(end[row], (part + 1) * cut),
-    )
+    chroms = genome.numbers(region["chrom"])[row]
+    start = np.maximum(start[row], part * cut)
+    end = np.minimum(end[row], (part + 1) * cut)
     low, high = (start - context_bp) // bin_bp, (end + context_bp) // bin_bp + 1
     opens = (np.diff(chroms, prepend=-1) != 0) | (low > np.roll(high, 1))
     bins_so_far = np.cumsum(high - np.where(opens, low, np.roll(high, 1)))

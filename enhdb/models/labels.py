@@ -124,10 +124,8 @@ class Folds:
             sizes = np.bincount(np.searchsorted(edges, positives, "right") - 1, minlength=len(edges))
             if (np.count_nonzero(sizes) >= 2 * count and sizes.max() <= 1.2 * len(positives) / count) or block < 1000:
                 break
-            edges, description = (
-                np.union1d(genome.offsets, np.arange(0, genome.offsets[-1], block)),
-                f"folds of {block // 1000:,} kb blocks",
-            )
+            edges = np.union1d(genome.offsets, np.arange(0, genome.offsets[-1], block))
+            description = f"folds of {block // 1000:,} kb blocks"
             block //= 2
         fold_of_group, totals = np.arange(len(edges)) % count, np.zeros(count)
         for group in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:

@@ -92,7 +92,8 @@ def _scale(store: Store, task: tuple[Manifest, tuple[np.ndarray, np.ndarray]]) -
     total = 0.0
     for file in store.table_files("signal", manifest):
         rows = pl.scan_parquet(file, glob=False, hive_partitioning=False).select("bin", "value").collect()
-        bins, running = rows["bin"].to_numpy(), np.append(0, np.cumsum(np.abs(rows["value"].to_numpy()), dtype=float))
+        bins = rows["bin"].to_numpy()
+        running = np.append(0, np.cumsum(np.abs(rows["value"].to_numpy()), dtype=float))
         total += np.sum(running[np.searchsorted(bins, ends)] - running[np.searchsorted(bins, firsts)])
     if not total:
         raise UserError(

@@ -81,7 +81,8 @@ def _load(store: Store, archive: zipfile.ZipFile, file: Path, name: str | None, 
     with drafting_model(store, name or origin["name"], store.sample_name(origin["sample"]), replace) as draft:
         manifest = draft.manifest
         manifest.source_file = str(file.absolute())
-        manifest.parameters, manifest.details = dict(origin["parameters"]), dict(origin["details"])
+        manifest.parameters = dict(origin["parameters"])
+        manifest.details = dict(origin["details"])
         for member in (SETTINGS_FILE, ARRAYS_FILE):
             with archive.open(member) as packed, (draft.folder / member).open("wb") as unpacked:
                 shutil.copyfileobj(packed, unpacked)

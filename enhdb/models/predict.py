@@ -57,11 +57,9 @@ def predict(
     require_range(top, "--top", 1)
     require_range(cutoff, "--cutoff", 0, 1)
     require_range(step, "--step", 1, 100_000)
-    pool, trained, name = (
-        Workers(workers, scheduler),
-        store.named("model", model),
-        names.checked(name, "the run name"),
-    )
+    pool = Workers(workers, scheduler)
+    trained = store.named("model", model)
+    name = names.checked(name, "the run name")
     fitted = Model.read(store.folder(trained))
     if step and fitted.method != "chroma":
         raise UserError(f"--step is for chroma models, and {trained.name} is {fitted.method}")
@@ -147,7 +145,8 @@ def _scan_and_call(
     cutoffs: np.ndarray,
     top: int | None,
 ) -> tuple[int, pl.DataFrame]:
-    blocks, parts = blocks_of(genome, region, scan.bin_bp, scan.context_bp), []
+    blocks = blocks_of(genome, region, scan.bin_bp, scan.context_bp)
+    parts = []
     for number, (chroms, centres, scores) in enumerate(pool.map(partial(_scored_block, scan), blocks, "Scanning")):
         half = scan.window_bp // 2
         draft.write(

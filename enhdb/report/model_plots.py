@@ -85,11 +85,9 @@ def search(store: Store, session: Session, model: Manifest) -> Plot | None:
 
 
 def methylome(store: Store, segments: Manifest) -> Plot:
-    rows, table, details = (
-        store.read("segments", segments).filter(pl.col("type") != "PMD"),
-        store.read("segment_fdr", segments),
-        segments.details,
-    )
+    rows = store.read("segments", segments).filter(pl.col("type") != "PMD")
+    table = store.read("segment_fdr", segments)
+    details = segments.details
     plot = Plot(
         "methylome",
         f"Left: {details['lmrs']:,} low-methylated regions (LMRs, "

@@ -102,7 +102,8 @@ def profiles(run: Run) -> Plot | None:
     if not (marks := shown_marks(run)):
         return None
     calls = run.calls.head(PROFILED_CALLS)
-    loci, columns = pl.concat([calls, run.random_loci(0).head(PROFILED_CALLS)]), min(len(marks), 5)
+    loci = pl.concat([calls, run.random_loci(0).head(PROFILED_CALLS)])
+    columns = min(len(marks), 5)
     plot = Plot(
         "profiles",
         f"Mean signal around the best {calls.height:,} calls (blue) and as many random loci (grey). "

@@ -62,7 +62,8 @@ def export(
         step = {"bed": "run_as_bed", "bw": "run_as_track", "bigwig": "run_as_track"}.get(suffix, "run_calls")
         if step == "run_as_track" and not store.table_files("scores", manifest):
             raise UserError(f"{manifest.dataset} has calls and no window scores; export it as .bed")
-        query, params = named_queries()[f"steps/{step}"], [f"run={manifest.name}"]
+        query = named_queries()[f"steps/{step}"]
+        params = [f"run={manifest.name}"]
     with replacing(out, replace) as temporary, explained_errors():
         rows = writers[suffix](sql(store, query, params=params), temporary)
     return {"file": str(out), "rows": rows}
@@ -108,11 +109,13 @@ def _write_bigwig(relation: Relation, path: Path, store: Store) -> int:
     frame = relation.select(
         f'chrom::VARCHAR AS chrom, start::BIGINT AS start, "end"::BIGINT AS "end", {value}::DOUBLE AS value'
     ).pl()
-    frame, genome = frame.drop_nulls().filter(pl.col("value").is_finite()), store.genome
+    frame = frame.drop_nulls().filter(pl.col("value").is_finite())
+    genome = store.genome
     if frame.is_empty() or not set(frame["chrom"].unique()) <= set(genome.names):
         raise UserError("a bigWig needs at least one row, and only the store's chromosomes")
     frame = genome.sort(frame)
-    starts, ends = genome.on_axis(frame, "start"), genome.on_axis(frame, "end")
+    starts = genome.on_axis(frame, "start")
+    ends = genome.on_axis(frame, "end")
     outside = (frame["start"].to_numpy() < 0) | (
         frame["end"].to_numpy() > genome.lengths[genome.numbers(frame["chrom"])]
     )

@@ -37,7 +37,8 @@ class Sequence:
         self._first_base = np.full(len(self.genome.names), -1)
         self._first_base[self.genome.numbers(chroms["chrom"])] = chroms["first_base"].to_numpy()
         gaps = self.genome.sort(store.read("sequence_gaps"))
-        self._gap_starts, self._gap_ends = self.genome.on_axis(gaps, "start"), self.genome.on_axis(gaps, "end")
+        self._gap_starts = self.genome.on_axis(gaps, "start")
+        self._gap_ends = self.genome.on_axis(gaps, "end")
 
     @classmethod
     def if_loaded(cls, store: Store) -> Sequence | None:

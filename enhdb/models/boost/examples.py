@@ -121,7 +121,9 @@ class Survey:
         return np.random.default_rng([self.seed, block.chroms[0], block.starts[0]])
 
     def _gate_examples(self, count: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        tracks, windows, rng = self.tracks(block), block.windows(), self._rng(block)
+        tracks = self.tracks(block)
+        windows = block.windows()
+        rng = self._rng(block)
         positives = windows[self.targets.near.at(self.places(block, windows))]
         one, other = (
             tracks.features(np.sort(rng.choice(each, min(count, len(each)), replace=False)), GATE_STRETCHES)

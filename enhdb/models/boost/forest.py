@@ -48,10 +48,8 @@ class Forest:
             self.leaves[tree, place - SPLITS] = node["value"]
         else:
             # Features are whole numbers, so the floor splits them alike and is exact in single precision.
-            self.features[tree, place], self.thresholds[tree, place] = (
-                node["feature_idx"],
-                np.floor(node["num_threshold"]),
-            )
+            self.features[tree, place] = node["feature_idx"]
+            self.thresholds[tree, place] = np.floor(node["num_threshold"])
             self._copy(tree, nodes, node["left"], 2 * place + 1)
             self._copy(tree, nodes, node["right"], 2 * place + 2)
 

@@ -42,7 +42,8 @@ def importance(
             zip(candidates, pool.map(merit, [[*base, each] for each in candidates], "Weighing the inputs"), strict=True)
         )
 
-    everything, alone = merit(list(range(len(inputs)))), merits([], list(range(len(inputs))))
+    everything = merit(list(range(len(inputs))))
+    alone = merits([], list(range(len(inputs))))
     chosen: list[int] = []
     table, reached, gains = [], 0.0, dict(alone)
     tried = dict(alone)

@@ -111,13 +111,13 @@ class SequenceInput:
         return replace(self, weights=np.atleast_2d(weights), folds=folds)
 
     def tracks(self, block: Block) -> list[np.ndarray]:
-        genome, sequence, tracks = self.store.genome, stored.Sequence(self.store), np.zeros((3, block.size))
+        genome = self.store.genome
+        sequence = stored.Sequence(self.store)
+        tracks = np.zeros((3, block.size))
         tables = [pair_table(weights) for weights in (ENDS_IN_G_OR_C, ENDS_IN_CG, *self.weights[:, CANONICAL])]
         for chrom, start, end, index in block.stretches(genome):
-            packed, places = (
-                sequence.packed(chrom, start, end),
-                genome.offsets[chrom] + np.arange(start, end, block.bin_bp),
-            )
+            packed = sequence.packed(chrom, start, end)
+            places = genome.offsets[chrom] + np.arange(start, end, block.bin_bp)
             folds = self.folds.at(places) if self.folds else np.zeros(len(places), int)
             gc, cpgs, score = tracks[:, index : index + len(places)]
             gc[:], cpgs[:] = (tile_sums(packed, table, block.bin_bp, len(places))[0] for table in tables[:2])

@@ -137,7 +137,8 @@ class BoostScan(Scan):
 
     def score(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         windows = block.windows()
-        numbers, scores = self.tier_of_chrom[block.locate(windows)[0]], np.full(block.size, np.nan)
+        numbers = self.tier_of_chrom[block.locate(windows)[0]]
+        scores = np.full(block.size, np.nan)
         for number in np.flatnonzero(np.bincount(numbers)):
             tier = self.tiers[number]
             tracks = Tracks(self.sources[: tier.input_count], block, self.stretches)
@@ -155,7 +156,8 @@ class BoostScan(Scan):
         odds, reaches = scores / (1 - scores + 1e-12), []
         gaps = np.diff(places[summits], prepend=-(1 << 40), append=1 << 62) // 2
         for direction, room in ((-1, gaps[:-1]), (1, gaps[1:])):
-            reach, open_ = np.full(len(summits), self.bin_bp // 2), np.ones(len(summits), bool)
+            reach = np.full(len(summits), self.bin_bp // 2)
+            open_ = np.ones(len(summits), bool)
             for step in range(1, CALL_HALF_WIDTH_BP[1] // self.bin_bp + 1):
                 other = np.clip(summits + direction * step, 0, len(places) - 1)
                 open_ &= (np.abs(places[other] - places[summits]) == step * self.bin_bp) & (

@@ -93,7 +93,8 @@ def fit_tier(survey: Survey, folds: Folds, before: Ensemble | None, pool: Worker
 
 def _fit_trees(examples: Examples, fold_of: np.ndarray, seed: int, task: tuple[int, str]) -> Forest:
     fold, label = task
-    features, labels = examples.features[fold_of != fold], getattr(examples, label)[fold_of != fold]
+    features = examples.features[fold_of != fold]
+    labels = getattr(examples, label)[fold_of != fold]
     if labels.all() or not labels.any():
         raise UserError("the positives are too few, too bunched or too wide to learn from; choose other --positives")
     small = len(labels) < SMALL_TRAINING_SET
@@ -145,11 +146,10 @@ def kmer_weights(
     )
     spans = around_summits(loci, KMER_REACH_BP)
     spans = spans.with_columns(end=np.minimum(spans["end"].to_numpy(), genome.lengths[genome.numbers(spans["chrom"])]))
-    frequencies, labels = (
-        kmer_frequencies(Sequence(regions.store).of_loci(spans)),
-        np.arange(loci.height) < positives.height,
-    )
-    spread, fold_of = np.maximum(frequencies.std(axis=0), 1e-6), folds.at(genome.on_axis(loci, "summit"))
+    frequencies = kmer_frequencies(Sequence(regions.store).of_loci(spans))
+    labels = np.arange(loci.height) < positives.height
+    spread = np.maximum(frequencies.std(axis=0), 1e-6)
+    fold_of = folds.at(genome.on_axis(loci, "summit"))
     standard = (frequencies - frequencies.mean(axis=0)) / spread
     fits = (
         LogisticRegression(C=0.002).fit(standard[fold_of != fold], labels[fold_of != fold]) for fold in range(FOLDS + 1)

@@ -65,7 +65,8 @@ def train(
     kinds = set(KINDS) - {choose(kind, KINDS, "--without") for kind in without}
     if marks and "marks" not in kinds:
         raise UserError("give --marks or --without marks, not both")
-    sample, pool = store.sample_name(sample, must_exist=True), Workers(workers, scheduler)
+    sample = store.sample_name(sample, must_exist=True)
+    pool = Workers(workers, scheduler)
     asked = {"holdout": list(holdout), "without": sorted(set(KINDS) - kinds), "precision": precision, "seed": seed}
     with drafting_model(store, name, sample, replace, **asked) as draft, threadpool_limits(1, user_api="blas"):
         regions = Regions(store, sample)
@@ -155,7 +156,8 @@ class _Chain:
 
     def add(self, group: list[Input]) -> None:
         chroms = chroms_with_all([*self.inputs, *group])
-        region, summits = on_chroms(self.region, chroms), on_chroms(self.summits, chroms)
+        region = on_chroms(self.region, chroms)
+        summits = on_chroms(self.summits, chroms)
         if self.tiers and summits.height < FEWEST_POSITIVES_FOR_A_TIER:
             note(
                 f"not using {listing(each.name for each in group)}: "
@@ -166,7 +168,8 @@ class _Chain:
         for each in group:
             if isinstance(each, SequenceInput):
                 weights = kmer_weights(self.regions, region, summits, folds, self.seed)
-                each, self.arrays["kmer_weights"] = each.using(weights, folds), weights[-1]
+                each = each.using(weights, folds)
+                self.arrays["kmer_weights"] = weights[-1]
             self.inputs.append(each)
         survey = Survey(self.regions, region, list(self.inputs), self.targets, self.stretches, self.bin_bp, self.seed)
         fitted, examples = fit_tier(survey, folds, self.tiers[-1].ensemble if self.tiers else None, self.pool)

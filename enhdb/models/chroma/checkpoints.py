@@ -14,7 +14,8 @@ class Checkpoints:
     """With no folder, nothing is kept. `identity` is all that the runs depend on."""
 
     def __init__(self, folder: Path | None, identity: bytes = b"") -> None:
-        self.folder, self.prefix = folder, hashlib.sha256(identity).hexdigest()[:16]
+        self.folder = folder
+        self.prefix = hashlib.sha256(identity).hexdigest()[:16]
 
     def load(self) -> dict[int, list[dict[str, Any]]]:
         files = self.folder.glob(f"{self.prefix}.*.json") if self.folder else []

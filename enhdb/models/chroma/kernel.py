@@ -3,6 +3,8 @@
 Profiles are (locus, bin, mark), so that sliding by a bin is a slice, and no bin crosses into another mark.
 """
 
+import math
+
 import numpy as np
 
 BLOCK_VALUES = 1 << 17  # a block of kernel values stays in the processor's cache
@@ -17,10 +19,11 @@ def _overlapping(profiles: np.ndarray, shift: int) -> np.ndarray:
 
 
 def _left(profiles: np.ndarray, shift: int) -> np.ndarray:
-    """With `_right`, a product that is the exponent itself: log(weight) - gamma * squared distance."""
+    """With `_right`, a product that is the exponent itself, log(weight) - gamma * squared distance, in base 2."""
     values = _overlapping(profiles, shift)
     left = np.ones((len(values), values.shape[1] + 2), values.dtype)
-    left[:, :-2], left[:, -2] = values, np.einsum("ij,ij->i", values, values)
+    left[:, :-2] = values
+    left[:, -2] = np.einsum("ij,ij->i", values, values)
     return left
 
 
@@ -29,12 +32,13 @@ def _right(profiles: np.ndarray, shift: int, gamma: float) -> np.ndarray:
     right[:, -1] = np.log(_shift_weight(shift)) - gamma * right[:, -2]
     right[:, -2] = -gamma
     right[:, :-2] *= 2 * gamma
+    right /= math.log(2)  # exp2 is the faster
     return right
 
 
 def _term(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     exponent = np.matmul(left, right.T, out=out)
-    return np.exp(exponent, out=exponent)
+    return np.exp2(exponent, out=exponent)
 
 
 def kernel_matrix(rows: np.ndarray, columns: np.ndarray, shifts: int, gamma: float) -> np.ndarray:
@@ -52,11 +56,14 @@ class DecisionFunction:
     """An SVM's decision values, computed in the precision of its support vectors."""
 
     def __init__(self, vectors: np.ndarray, weights: np.ndarray, bias: float, shifts: int, gamma: float) -> None:
+        # The weights come sorted by sign. Mixed, their partial sums stay small and lose little to rounding.
+        mixed = np.random.default_rng(0).permutation(len(weights))
+        vectors, weights = vectors[mixed], weights[mixed]
         self.rights = {shift: np.asfortranarray(_right(vectors, shift, gamma)) for shift in range(-shifts, shifts + 1)}
         self.weights, self.bias = weights.astype(vectors.dtype), bias
 
     def __call__(self, profiles: np.ndarray) -> np.ndarray:
-        values = np.full(len(profiles), self.bias)
+        values = np.full(len(profiles), self.bias, float)
         step = max(256, BLOCK_VALUES // len(self.weights))
         scratch = np.empty((step, len(self.weights)), self.weights.dtype)
         for first in range(0, len(profiles), step):

@@ -41,7 +41,8 @@ def decision_function(model: Model) -> DecisionFunction:
 
 class ChromaScan(Scan):
     def __init__(self, model: Model, regions: Regions, pool: Workers, step_bp: int = 400) -> None:
-        self.settings, self.calibration = settings_of(model), Calibration(*model.arrays["calibration"])
+        self.settings = settings_of(model)
+        self.calibration = Calibration(*model.arrays["calibration"])
         self.bin_bp = require_bin(regions.store, model.settings["base_bp"])
         self.step_bp = max(1, round(step_bp / self.bin_bp)) * self.bin_bp
         self.window_bp = self.context_bp = self.settings.window_bp
@@ -60,7 +61,8 @@ class ChromaScan(Scan):
 
     def score(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         tracks = np.array([mark.track(block) for mark in self.marks])
-        centres, width = block.windows(self.step_bp // self.bin_bp), self.window_bp // self.bin_bp
+        centres = block.windows(self.step_bp // self.bin_bp)
+        width = self.window_bp // self.bin_bp
         firsts = centres - width // 2
         scores = np.full(len(centres), self.blank_score)
         signalled = np.flatnonzero(range_sums(np.asarray(tracks.any(axis=0)), firsts, firsts + width))

@@ -104,7 +104,8 @@ def train(
     given = {"window_bp": window, "bin_bp": bin, "shift_bp": shift, "c": c, "width": width}
     fixed = (WITHOUT_SEARCH if no_search else {}) | {key: value for key, value in given.items() if value is not None}
     budget = PAPER_BUDGET if paper_budget else Budget(restarts, population, generations)
-    sample, pool = store.sample_name(sample, must_exist=True), Workers(workers, scheduler)
+    sample = store.sample_name(sample, must_exist=True)
+    pool = Workers(workers, scheduler)
     asked = {
         "holdout": list(holdout),
         "seed": seed,
@@ -167,7 +168,8 @@ def training_loci(
     found = found[rng.permutation(found.height)].sort("strength", descending=True, maintain_order=True).head(most)
     negatives = random_summits(genome, region, NEGATIVES_PER_POSITIVE * found.height, rng)
     chosen = pl.concat([found[rng.permutation(found.height)].drop("strength"), negatives])
-    labels, places = np.arange(chosen.height) < found.height, genome.on_axis(chosen, "summit")
+    labels = np.arange(chosen.height) < found.height
+    places = genome.on_axis(chosen, "summit")
     folds = Folds.balancing(genome, places[labels], FOLDS)
     if len(set(zip(folds.at(places), labels, strict=True))) < 2 * FOLDS:
         raise UserError("the positives lie too close together to split into folds; train on a larger region")

@@ -40,8 +40,11 @@ class LmethyrScan(Scan):
     centre_shift_bp = -STEP_BP // 2  # a window of four steps is centred on a step's start
 
     def __init__(self, model: Model, regions: Regions, pool: Workers) -> None:
-        self.store, self.inputs, self.region = regions.store, [require_sequence(regions).manifest], regions.sequenced()
-        self.table, self.bias = pair_table(model.arrays["weights"][CANONICAL]), float(model.arrays["bias"])
+        self.store = regions.store
+        self.inputs = [require_sequence(regions).manifest]
+        self.region = regions.sequenced()
+        self.table = pair_table(model.arrays["weights"][CANONICAL])
+        self.bias = float(model.arrays["bias"])
         self.calibration = Calibration(*model.arrays["calibration"])
 
     @staticmethod
@@ -50,7 +53,8 @@ class LmethyrScan(Scan):
             raise ValueError("it has the wrong number of weights")
 
     def score(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        sequence, values = stored.Sequence(self.store), np.full(block.size, np.nan)
+        sequence = stored.Sequence(self.store)
+        values = np.full(block.size, np.nan)
         for chrom, start, end, index in block.stretches(self.store.genome):
             found = window_values(sequence.packed(chrom, start, end), self.table, self.bias)
             values[index + STEPS // 2 :][: len(found)] = found
@@ -67,7 +71,8 @@ class LmethyrScan(Scan):
         follows = np.append(False, np.diff(places) == STEP_BP)
         positive = _first_with_runs(scores, allowed, follows, top) if top else allowed & passing
         continues = follows & positive & np.roll(positive, 1)
-        firsts, lasts = np.flatnonzero(positive & ~continues), np.flatnonzero(positive & ~np.roll(continues, -1))
+        firsts = np.flatnonzero(positive & ~continues)
+        lasts = np.flatnonzero(positive & ~np.roll(continues, -1))
         windows, run = expand(firsts, lasts - firsts + 1)
         best = windows[np.lexsort((-scores[windows], run))][np.searchsorted(run, np.arange(len(firsts)))]
         return Calls(

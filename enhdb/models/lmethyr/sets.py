@@ -44,7 +44,8 @@ def anchor_features(
 def log_density(anchors: np.ndarray, points: np.ndarray) -> np.ndarray:
     """A Gaussian kernel estimate on the anchors' first principal components, with Scott's bandwidth."""
     components = PCA(COMPONENTS, whiten=True, svd_solver="full").fit(anchors.astype(float))
-    centres, bandwidth = components.transform(anchors), len(anchors) ** (-1 / (COMPONENTS + 4))
+    centres = components.transform(anchors)
+    bandwidth = len(anchors) ** (-1 / (COMPONENTS + 4))
     pieces = np.array_split(components.transform(points), len(points) // 2000 + 1)
     sums = np.concatenate(
         [logsumexp(-cdist(piece, centres, "sqeuclidean") / (2 * bandwidth**2), axis=1) for piece in pieces]

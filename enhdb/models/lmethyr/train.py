@@ -70,11 +70,9 @@ def train(
     require_range(likely_negatives, "--likely-negatives", 0, 0.5)
     require_range(max_coverage, "--max-coverage", 0.0001, 1)
     require_range(seed, "--seed", 0, 2**31)
-    sample, pool, rng = (
-        store.sample_name(sample, must_exist=True),
-        Workers(workers, scheduler),
-        np.random.default_rng(seed),
-    )
+    sample = store.sample_name(sample, must_exist=True)
+    pool = Workers(workers, scheduler)
+    rng = np.random.default_rng(seed)
     asked = {
         "holdout": list(holdout),
         "seed": seed,
@@ -84,47 +82,34 @@ def train(
     }
     with drafting_model(store, name, sample, replace, **asked) as draft, threadpool_limits(1):
         regions = Regions(store, sample)
-        sequence, (known, known_sets) = require_sequence(regions), _known_enhancers(regions, positives, holdout)
+        sequence = require_sequence(regions)
+        known, known_sets = _known_enhancers(regions, positives, holdout)
         segments = _segments(store, sample, workers)
         lmrs, region = _training_lmrs(regions, segments, holdout)
         frequencies = kmer_frequencies(sequence.of_loci(lmrs))
         anchored = regions.touching(lmrs, known)
         anchors, anchors_used = anchor_features(regions, sequence, known, frequencies[anchored])
-        lmrs = lmrs.with_columns(anchor=pl.Series(anchored), density=pl.Series(log_density(anchors, frequencies)))
-        lmrs = lmrs.with_columns(
-            rank=pl.col("density").rank("ordinal", descending=True), density=pl.col("density").exp()
-        )
-        taken = pl.concat(
-            [
-                store.read("segments", segments).filter(type="LMR").select(SPAN),
-                regions.session.sql("FROM annotated('exon', $sample)").select(SPAN),
-            ]
-        )
-        free, folds = (
-            regions.without(region, taken),
-            Folds.balancing(store.genome, store.genome.on_axis(lmrs, "start"), FOLDS),
-        )
+        density = pl.Series(log_density(anchors, frequencies))
+        rank = density.rank("ordinal", descending=True)
+        lmrs = lmrs.with_columns(anchor=pl.Series(anchored), density=density.exp(), rank=rank)
+        free = _off_lmrs_and_exons(regions, region, segments)
+        folds = Folds.balancing(store.genome, store.genome.on_axis(lmrs, "start"), FOLDS)
 
         def with_negatives() -> tuple[pl.DataFrame, Examples]:
             negatives = random_negatives(regions, sequence, lmrs, free, match_gc, rng)
             loci = pl.concat([lmrs, negatives], how="diagonal_relaxed")
             features = np.vstack([frequencies, kmer_frequencies(sequence.of_loci(negatives))])
-            return loci, Examples(
-                features,
-                ((loci["rank"] - 1) / lmrs.height).to_numpy(),
-                folds.at(store.genome.on_axis(loci, "start")),
-                likely_negatives,
-            )
+            quantiles = ((loci["rank"] - 1) / lmrs.height).to_numpy()
+            return loci, Examples(features, quantiles, folds.at(store.genome.on_axis(loci, "start")), likely_negatives)
 
         loci, examples = with_negatives()
         covering = _coverage_threshold(regions, sequence, region)
         choice = _choose(examples, partial(covering, max_coverage), pool, rng)
         # With few LMRs the model would hang on which random loci were drawn, so several draws are averaged.
-        fits = [
-            examples.fit(choice),
-            *(with_negatives()[1].fit(choice) for _ in range(min(MOST_REDRAWS, ENOUGH_NEGATIVES // lmrs.height))),
-        ]
-        weights, bias = np.mean([fit[0] for fit in fits], axis=0), float(np.mean([fit[1] for fit in fits]))
+        redraws = min(MOST_REDRAWS, ENOUGH_NEGATIVES // lmrs.height)
+        fits = [examples.fit(choice), *(with_negatives()[1].fit(choice) for _ in range(redraws))]
+        weights = np.mean([fit[0] for fit in fits], axis=0)
+        bias = float(np.mean([fit[1] for fit in fits]))
         # Windows dilute an LMR's sequence, so a model may also call almost nothing.
         least_coverage = min(max_coverage, bases_in(lmrs) / bases_in(region))
         if threshold := min(max(0.0, covering(max_coverage, weights, bias)), covering(least_coverage, weights, bias)):
@@ -134,15 +119,14 @@ def train(
         calibration = Calibration.fit(held_out, examples.labels)
         settings = asdict(choice) | {"anchors": anchors_used, "threshold": threshold}
         arrays = {"weights": weights, "bias": np.array(bias), "calibration": calibration.to_array()}
+        if anchored.sum() < FEWEST_ANCHORS:  # then every known element was an anchor, and none is a fair test
+            region = regions.merged(pl.concat([region, known.select(SPAN)]))
         return save(
             draft,
             Model("lmethyr", float(calibration(np.array(threshold))), settings, arrays),
             inputs=[segments, sequence.manifest, *known_sets, *store.annotations(sample, "exon", "blacklist")],
             trained_on=[segments.dataset, *(each.dataset for each in known_sets)],
-            # Elements that were anchors are no fair test, wherever they lie.
-            region=region
-            if anchored.sum() >= FEWEST_ANCHORS
-            else regions.merged(pl.concat([region, known.select(SPAN)])),
+            region=region,
             curve=Curve(calibration(held_out), examples.labels),
             evaluation=f"RP and LP against LN and RN, on {folds.description} that also chose the settings",
             figures={"lmrs": lmrs.height, **settings, "weights": ":".join(map(str, choice.weights))},
@@ -189,6 +173,11 @@ def _training_lmrs(regions: Regions, segments: Manifest, holdout: Sequence[str])
             "If the sequence was loaded after `enhdb segment`, run that again with --replace"
         )
     return lmrs, on_chroms(region, set(lmrs["chrom"].unique()))
+
+
+def _off_lmrs_and_exons(regions: Regions, region: pl.DataFrame, segments: Manifest) -> pl.DataFrame:
+    lmrs = regions.store.read("segments", segments).filter(type="LMR")
+    return regions.without(regions.without(region, lmrs), regions.session.sql("FROM annotated('exon', $sample)"))
 
 
 def _coverage_threshold(
