@@ -5,9 +5,13 @@ Profiles are (locus, bin, mark), so that sliding by a bin is a slice, and no bin
 
 import math
 
+import numba
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 BLOCK_VALUES = 1 << 17  # a block of kernel values stays in the processor's cache
+# 2 ** x from -0.5 to 0.5, to the last digit or so of single precision; the highest power first.
+EXP2_SERIES = Chebyshev.interpolate(np.exp2, 6, (-0.5, 0.5)).convert(kind=Polynomial).coef[::-1].astype(np.float32)
 
 
 def _shift_weight(shift: int) -> float:
@@ -32,13 +36,27 @@ def _right(profiles: np.ndarray, shift: int, gamma: float) -> np.ndarray:
     right[:, -1] = np.log(_shift_weight(shift)) - gamma * right[:, -2]
     right[:, -2] = -gamma
     right[:, :-2] *= 2 * gamma
-    right /= math.log(2)  # exp2 is the faster
+    right /= math.log(2)
     return right
 
 
 def _term(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     exponent = np.matmul(left, right.T, out=out)
-    return np.exp2(exponent, out=exponent)
+    if exponent.dtype != np.float32:
+        return np.exp2(exponent, out=exponent)
+    _exp2_in_place(exponent.ravel())
+    return exponent
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _exp2_in_place(values: np.ndarray) -> None:
+    """NumPy's own is ten times slower on processors without AVX-512, which is most laptops."""
+    for index in range(len(values)):
+        power = min(max(values[index], np.float32(-100)), np.float32(100))
+        whole, result = np.rint(power), np.float32(0)
+        for coefficient in EXP2_SERIES:
+            result = result * (power - whole) + coefficient
+        values[index] = result * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
 
 
 def kernel_matrix(rows: np.ndarray, columns: np.ndarray, shifts: int, gamma: float) -> np.ndarray:
