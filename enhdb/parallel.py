@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -15,6 +16,11 @@ from enhdb.resources import cpu_budget, memory_budget
 Result = TypeVar("Result")
 MEMORY_PER_WORKER = 1 << 30
 CONNECT_TIMEOUT_S = 10
+# Pieces of one file are merged by one process, which keeps up with about this many readers.
+MOST_READERS = 4
+
+# The cores left to a running task, so that a pool within a pool does not multiply them.
+_task_cores: ContextVar[int | None] = ContextVar("task_cores", default=None)
 
 
 @dataclass(frozen=True)
@@ -27,10 +33,15 @@ class Workers:
 
     @property
     def local_count(self) -> int:
-        return self.count or max(1, min(cpu_budget(), memory_budget() // MEMORY_PER_WORKER))
+        return self.count or _task_cores.get() or max(1, min(cpu_budget(), memory_budget() // MEMORY_PER_WORKER))
+
+    @classmethod
+    def readers(cls) -> "Workers":
+        """For the pieces of one file."""
+        return cls(min(cls().local_count, MOST_READERS))
 
     def map(
-        self, task: Callable[[Any], Result], items: Sequence[Any], description: str, *, holds_gil: bool = False
+        self, task: Callable[[Any], Result], items: Sequence[Any], description: str = "", *, holds_gil: bool = False
     ) -> Iterator[Result]:
         """Yield `task(item)` in order. Each task gets one BLAS thread, so that its sums do not depend on the pool."""
         with ExitStack() as stack:
@@ -40,8 +51,9 @@ class Workers:
             else:
                 stack.enter_context(parallel_config(backend="loky" if holds_gil else "threading"))
                 jobs = max(1, min(self.local_count, len(items)))
-                results = Parallel(jobs, return_as="generator", batch_size=1)(delayed(task)(item) for item in items)
-            yield from track(results, description, len(items))
+                calls = (delayed(_with_cores)(self.local_count if jobs == 1 else 1, task, item) for item in items)
+                results = Parallel(jobs, return_as="generator", batch_size=1)(calls)
+            yield from track(results, description, len(items)) if description else results
 
     def _on_cluster(self, task: Callable[[Any], Result], items: Sequence[Any], stack: ExitStack) -> Iterator[Result]:
         try:
@@ -65,4 +77,10 @@ def _unchanged(value: Result) -> Result:
 
 def _on_one_thread(task: Callable[[Any], Result], item: Any) -> Result:
     threadpool_limits(1, user_api="blas")
-    return task(item)
+    return _with_cores(1, task, item)
+
+
+def _with_cores(cores: int, task: Callable[[Any], Result], item: Any) -> Result:
+    context = copy_context()
+    context.run(_task_cores.set, cores)
+    return context.run(task, item)

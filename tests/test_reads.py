@@ -6,6 +6,8 @@ import pytest
 from helpers import SIZES, one, rows, write
 
 from enhdb.errors import UserError
+from enhdb.formats import alignments
+from enhdb.parallel import Workers
 
 HEADER = {"SQ": [{"SN": chrom, "LN": length} for chrom, length in SIZES.items()]}
 
@@ -14,19 +16,8 @@ def write_alignments(path, reads, **options):
     """Each read is a flag, start, MAPQ and template length; all are 50 bp on chr1."""
     with pysam.AlignmentFile(path, "wc" if path.suffix == ".cram" else "wb", header=HEADER, **options) as out:
         for number, (flag, start, mapq, template) in enumerate(reads):
-            fields = [
-                f"r{number}",
-                flag,
-                "chr1",
-                start + 1,
-                mapq,
-                "50M",
-                "=" if template else "*",
-                start + 1 if template else 0,
-                template,
-                "A" * 50,
-                "*",
-            ]
+            mate = ("=", start + 1, template) if template else ("*", 0, 0)
+            fields = [f"r{number}", flag, "chr1", start + 1, mapq, "50M", *mate, "A" * 50, "*"]
             out.write(pysam.AlignedSegment.fromstring("\t".join(map(str, fields)), out.header))
     return path
 
@@ -85,6 +76,38 @@ def test_a_cut_off_bam_is_refused(db, tmp_path):
     bam.write_bytes(bam.read_bytes()[:-2000])
     with pytest.raises(UserError, match="cut off"):
         db.ingest_signal(bam, sample="s", mark="m")
+
+
+@pytest.fixture
+def in_pieces(monkeypatch):
+    monkeypatch.setattr(alignments, "READS_PER_PIECE", 3000)
+    monkeypatch.setattr(Workers, "readers", lambda: Workers(2))
+
+
+def indexed_bam(path, seed):
+    rng = np.random.default_rng(seed)
+    starts = np.sort(rng.integers(200, 99_000, 20_000))
+    write_alignments(path, [(rng.choice([0, 4, 16, 1024]), start, rng.integers(5, 40), 0) for start in starts])
+    pysam.index(str(path))
+    return path
+
+
+def test_an_indexed_bam_read_in_pieces_equals_one_read_whole(db, tmp_path, in_pieces):
+    bam = indexed_bam(tmp_path / "a.bam", 0)
+    db.ingest_signal(bam, sample="s", mark="pieces")
+    (tmp_path / "a.bam.bai").unlink()
+    db.ingest_signal(bam, sample="s", mark="whole")
+    pieces, whole = (rows(db, f"SELECT start, value FROM signal WHERE mark = '{mark}'") for mark in ("pieces", "whole"))
+    assert pieces == whole
+    assert len(whole) > 900
+
+
+def test_another_files_index_changes_nothing(db, tmp_path, in_pieces):
+    bam = indexed_bam(tmp_path / "a.bam", 0)
+    expected = db.ingest_signal(bam, sample="s", mark="own")["fragments"].item()
+    indexed_bam(tmp_path / "b.bam", 1)
+    (tmp_path / "b.bam.bai").replace(tmp_path / "a.bam.bai")
+    assert db.ingest_signal(bam, sample="s", mark="other")["fragments"].item() == expected
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import enhdb
-from enhdb.formats import text
+from enhdb.formats import bigfiles, text
+from enhdb.ingest import bigwig
 from enhdb.models.regions import Regions
 from enhdb.store.store import Store
 
@@ -52,6 +53,22 @@ def test_every_track_format_gives_the_mean_over_each_bin(db, tmp_path, steps):
         assert stored(db, "m") == pytest.approx(
             [bases[start : start + 100].mean() for start in range(0, len(bases), 100)], abs=1e-5
         )
+
+
+@pytest.mark.parametrize("bytes_worth_processes", [0, 1 << 30])
+def test_a_bigwig_is_the_same_across_pieces_gaps_and_workers(db, tmp_path, monkeypatch, bytes_worth_processes):
+    monkeypatch.setattr(bigfiles, "PIECE_BP", 2000)
+    monkeypatch.setattr(bigwig, "SHARE_BP", 30_000)
+    monkeypatch.setattr(bigwig, "BYTES_WORTH_PROCESSES", bytes_worth_processes)
+    edges = np.sort(np.random.default_rng(0).choice(SIZES["chr2"], (12, 2), replace=False).ravel()).reshape(-1, 2)
+    intervals = [
+        ("chr2", int(start), int(min(end, start + 3 ** (n % 9))), n + 1) for n, (start, end) in enumerate(edges)
+    ]
+    bases = np.zeros(SIZES["chr2"])
+    for _, start, end, value in intervals:
+        bases[start:end] = value
+    db.ingest_signal(write_bigwig(tmp_path / "a.bw", intervals), sample="s", mark="m")
+    assert stored(db, "m") == pytest.approx([bases[start : start + 100].mean() for start in range(0, len(bases), 100)])
 
 
 def test_a_wig_block_carries_across_chunks(db, tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 """bigWig and bigBed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,11 @@ from enhdb.errors import UserError
 from enhdb.formats.rows import Source
 from enhdb.formats.text import Chunk
 
-PIECE_BP = 1 << 19  # the values of one piece stay in the processor's cache
+PIECE_BP = 1 << 20  # the values of one piece stay in the processor's cache
 INTERVAL_PIECE_BP = 5_000_000
+GAP_PROBE_BP = 500
+
+Span = tuple[str, int, int]
 
 
 def damaged(path: Path, problem: str = "cannot be read to its end") -> UserError:
@@ -38,13 +41,22 @@ def header_sizes(path: Path) -> dict[str, int]:
         return file.chroms()
 
 
-def base_values(path: Path, multiple_of: int) -> Iterator[tuple[str, int, np.ndarray]]:
-    """A bigWig's exact value at each base, NaN where it has none, in pieces that start at multiples of a number."""
-    step = max(1, PIECE_BP // multiple_of) * multiple_of
+def base_values(path: Path, spans: Iterable[Span], multiple_of: int) -> Iterator[tuple[str, int, np.ndarray]]:
+    """A bigWig's exact value at each base, NaN where it has none, in pieces of whole multiples of a number.
+
+    Pieces with no value at all may be left out.
+    """
+    step, in_gap = max(1, PIECE_BP // multiple_of) * multiple_of, True
+    np.empty(4 * step, np.float32)  # once it has freed a block this large, glibc stops unmapping each piece
     with opened(path) as file:
-        for chrom, length in file.chroms().items():
-            for start in range(0, length, step):
-                yield chrom, start, file.values(chrom, start, min(start + step, length), numpy=True)
+        for chrom, first, last in spans:
+            for start in range(first, last, step):
+                end = min(start + step, last)
+                # Listing intervals is slow where there are many, and free where there are none.
+                if not in_gap or file.intervals(chrom, start, end):
+                    values = file.values(chrom, start, end, numpy=True)
+                    in_gap = bool(np.isnan(values[::GAP_PROBE_BP]).all())
+                    yield chrom, start, values
 
 
 def require_all_bases(path: Path, bases_read: int) -> None:
@@ -61,9 +73,8 @@ def bigwig_intervals(path: Path) -> Source:
         with opened(path) as file:
             for chrom, length in file.chroms().items():
                 for start in range(0, length, INTERVAL_PIECE_BP):
-                    rows = np.array(file.intervals(chrom, start, min(start + INTERVAL_PIECE_BP, length)) or ()).reshape(
-                        -1, 3
-                    )
+                    listed = file.intervals(chrom, start, min(start + INTERVAL_PIECE_BP, length))
+                    rows = np.array(listed or ()).reshape(-1, 3)
                     rows = rows[rows[:, 0] >= start]
                     bases += int(np.sum(rows[:, 1] - rows[:, 0]))
                     if len(rows):

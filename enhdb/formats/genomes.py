@@ -10,8 +10,8 @@ from typing import Any
 import py2bit
 
 from enhdb.errors import UserError, at_line
+from enhdb.formats.alignments import alignment_sizes
 from enhdb.formats.bigfiles import damaged, header_sizes
-from enhdb.formats.reads import alignment_sizes
 from enhdb.formats.rows import LARGEST_COORDINATE
 from enhdb.formats.table import Table, is_number
 from enhdb.formats.text import binary_format, chunks, lines

@@ -1,28 +1,18 @@
-"""Aligned reads as fragments: BAM, CRAM, tagAlign, BED and BEDPE."""
+"""How reads become fragments, and the text formats of reads: tagAlign, BED and BEDPE."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from enhdb.errors import UserError, at_line, require_range
+from enhdb.errors import at_line, require_range
 from enhdb.formats.rows import Rows, Source
 from enhdb.formats.table import Table, is_number
 
-PAIRED, PROPER, UNMAPPED, REVERSE, SECOND_MATE = 0x1, 0x2, 0x4, 0x10, 0x80
 UNWANTED_FLAGS = 3844  # unmapped, secondary, failed QC, duplicate, supplementary
 LONGEST_FRAGMENT = 2000
-READS_AT_ONCE = 100_000
-READ_FIELDS = attrgetter(
-    "flag", "mapping_quality", "reference_id", "reference_start", "reference_end", "template_length"
-)
 
 
 @dataclass(frozen=True)
@@ -39,53 +29,6 @@ class ReadRules:
 
     def parameters(self) -> dict[str, Any]:
         return {"fragment_length": self.fragment_length, "min_mapq": self.min_mapq, "exclude_flags": self.exclude_flags}
-
-
-@contextmanager
-def _alignments(path: Path, reference: Path | None = None) -> Iterator[Any]:
-    import pysam
-
-    # With this unset, htslib would look for a CRAM's reference on the network.
-    os.environ.setdefault("REF_PATH", os.devnull)
-    pysam.set_verbosity(0)
-    try:
-        fasta = str(reference.absolute()) if reference else None
-        with pysam.AlignmentFile(str(path.absolute()), threads=2, reference_filename=fasta) as file:
-            yield file
-    except (OSError, ValueError) as error:
-        hint = "give its FASTA as --reference, or " if path.suffix.lower() == ".cram" else ""
-        raise UserError(f"{path} cannot be read ({error}); {hint}copy it again if it is cut off or damaged") from None
-
-
-def alignment_sizes(path: Path) -> dict[str, int]:
-    with _alignments(path) as file:
-        return dict(zip(file.references, file.lengths, strict=True))
-
-
-def read_alignments(path: Path, kind: str, rules: ReadRules) -> Source:
-    """Batches of fragments. A proper pair counts once, over its whole length; a single read is extended."""
-    sizes = alignment_sizes(path)
-    names = pl.Series(list(sizes))
-
-    def batches() -> Iterator[pl.DataFrame]:
-        unwanted, least_quality = rules.exclude_flags | UNMAPPED | SECOND_MATE, rules.min_mapq
-        with _alignments(path, rules.reference) as file:
-            # No Python code runs for each read. As floats, an unmapped read's missing end is NaN.
-            fields = chain.from_iterable(map(READ_FIELDS, file))
-            while len(reads := np.fromiter(islice(fields, 6 * READS_AT_ONCE), float).reshape(-1, 6)):
-                wanted = (
-                    (reads[:, 0].astype(int) & unwanted == 0) & (reads[:, 1] >= least_quality) & ~np.isnan(reads[:, 4])
-                )
-                flag, _, chrom, start, end, template = np.ascontiguousarray(reads[wanted].T, np.int64)
-                paired = (
-                    (flag & (PAIRED | PROPER) == PAIRED | PROPER)
-                    & (template != 0)
-                    & (abs(template) <= LONGEST_FRAGMENT)
-                )
-                frame = pl.DataFrame({"chrom": names.gather(chrom), "start": start, "end": end, "line": None})
-                yield _extended(frame, flag & REVERSE > 0, np.where(paired, abs(template), rules.fragment_length))
-
-    return Source(path, kind.upper(), batches(), sizes)
 
 
 def named_as_reads(path: Path) -> bool:
@@ -113,7 +56,7 @@ def read_text_reads(table: Table, rules: ReadRules) -> Source:
     if not table.every(5, lambda field: field in "+-"):
         raise at_line(table.path, table.first_line, "reads need their strand, + or -, in column 6")
     batches = (
-        _extended(
+        extended(
             _checked(rows, rows.batch(**rows.span(0, 1, 2))),
             (rows.strand(5, required=True) == "-").to_numpy(),
             rules.fragment_length,
@@ -146,13 +89,13 @@ def _mates(rows: Rows, rules: ReadRules) -> pl.DataFrame:
     proper = pl.Series(
         (rows.text(3, "mate's chromosome") == first["chrom"]).to_numpy() & (high - low <= LONGEST_FRAGMENT)
     )
-    single = _extended(first, (rows.text(8) == "-").fill_null(False).to_numpy(), rules.fragment_length)
+    single = extended(first, (rows.text(8) == "-").fill_null(False).to_numpy(), rules.fragment_length)
     return single.with_columns(
         start=pl.Series(low).zip_with(proper, single["start"]), end=pl.Series(high).zip_with(proper, single["end"])
     )
 
 
-def _extended(reads: pl.DataFrame, reverse: np.ndarray, length: np.ndarray | int) -> pl.DataFrame:
+def extended(reads: pl.DataFrame, reverse: np.ndarray, length: np.ndarray | int) -> pl.DataFrame:
     """Each read as a fragment from its 5' end. A length of 0 leaves it as it is."""
     start, end = reads["start"].to_numpy(), reads["end"].to_numpy()
     length = np.where(np.equal(length, 0), end - start, length)

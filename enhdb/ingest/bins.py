@@ -13,15 +13,16 @@ from enhdb.formats.rows import Source, refuse_rows
 from enhdb.formats.table import Table
 from enhdb.formats.text import binary_format
 from enhdb.formats.tracks import is_wig, read_bedgraph, read_wig
+from enhdb.ingest.bigwig import LARGEST_VALUE, binned_pieces
 from enhdb.ingest.placing import Placer
 from enhdb.resources import cpu_budget
 from enhdb.store.genome import Genome
 from enhdb.store.publish import Draft
+from enhdb.store.tables import ROW_GROUP_SIZE
 
 NO_DATA_GAP_BP = 500_000
 TRACK_OVERHANG_BP = 1000  # tools that bin a genome often let the last bin run past the end
 BINS_PER_FILE = 1 << 22
-LARGEST_VALUE = 1e30
 
 
 def open_track(path: Path, format: str | None = None) -> Source:
@@ -45,7 +46,8 @@ class Bins:
 
     def add_track(self, source: Source, placer: Placer) -> None:
         if source.format == "bigWig":
-            self._add_bigwig(source, placer)
+            for bins, piece in binned_pieces(source, placer):
+                self.totals[bins], self.covered[bins] = piece.totals, piece.covered
             return
         for placed in placer.place(source, TRACK_OVERHANG_BP):
             batch = placer.keep(
@@ -61,25 +63,6 @@ class Bins:
                 row = batch[int(order[clash])]
                 message = "{}:{}-{} overlaps another row; a track has one value for each base. Split or merge the rows"
                 refuse_rows(source.path, row["line"], pl.Series([True]), message, *row["chrom", "start", "end"])
-
-    def _add_bigwig(self, source: Source, placer: Placer) -> None:
-        placer.formats[source.format] = None
-        size, bases, placed = self.genome.bin_size, 0, 0
-        for chrom, start, values in bigfiles.base_values(source.path, size):
-            number = self.genome.find(chrom)
-            usable = 0 if number is None else max(0, self.genome.lengths[number] - start)
-            if number is not None and usable:
-                first = self.genome.first_bins[number] + start // size
-                records, finite = _add_bases(self.totals[first:], self.covered[first:], size, values[:usable])
-                placer.left_out["bases with no finite value"] += records - finite
-                bases, placed = bases + records, placed + finite
-            if usable < len(values) and (lost := int(np.count_nonzero(~np.isnan(values[usable:])))):
-                placer.left_out["bases on unknown chromosomes"] += lost
-                placer.unknown_chroms[chrom] = None
-                bases += lost
-        bigfiles.require_all_bases(source.path, bases)
-        if not placed:
-            raise placer.nothing_placed(source.path, placer.unknown_chroms)
 
     def means(self) -> np.ndarray:
         """The mean over all of each bin's bases. A chromosome's last bin may be short."""
@@ -121,11 +104,14 @@ def covered_spans(genome: Genome, covered: np.ndarray) -> pl.DataFrame:
 
 
 def write_bins(draft: Draft, table: str, genome: Genome, values: np.ndarray, wanted: np.ndarray) -> None:
+    def rows_of(bins: np.ndarray) -> pl.DataFrame:
+        return as_intervals(genome, bins, bins + 1).with_columns(value=pl.Series(values[bins]), bin=pl.Series(bins))
+
     def write_part(first: int) -> None:
         bins = np.flatnonzero(wanted[first : first + BINS_PER_FILE]) + first
         if len(bins):
-            rows = as_intervals(genome, bins, bins + 1).with_columns(value=pl.Series(values[bins]), bin=pl.Series(bins))
-            draft.write(table, rows, first // BINS_PER_FILE)
+            groups = np.array_split(bins, -(-len(bins) // ROW_GROUP_SIZE))  # small enough to stay in the cache
+            draft.write_batches(table, map(rows_of, groups), first // BINS_PER_FILE)
 
     firsts = range(0, len(values), BINS_PER_FILE)
     Parallel(min(cpu_budget(), len(firsts), 4), backend="threading")(map(delayed(write_part), firsts))
@@ -152,24 +138,3 @@ def _add_intervals(
             totals[index] += values[row] * bases
             covered[index] = min(size, covered[index] + bases)
     return -1
-
-
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
-def _add_bases(totals: np.ndarray, covered: np.ndarray, size: int, values: np.ndarray) -> tuple[int, int]:
-    """Returns how many bases have a value, and how many a finite one."""
-    records, finite, zero, one = 0, 0, np.float32(0), np.float32(1)
-    for index in range((len(values) + size - 1) // size):
-        first, total, count = np.uint64(index * size), zero, zero
-        for base in range(first, np.uint64(min((index + 1) * size, len(values)))):
-            present = values[base] == values[base]
-            total += values[base] if present else zero
-            count += one if present else zero
-        records += int(count)
-        if not abs(total) < LARGEST_VALUE:  # rare, so kept out of the loop above
-            piece = values[index * size : (index + 1) * size]
-            usable = piece[np.abs(piece) < LARGEST_VALUE]
-            total, count = usable.sum(), np.float32(len(usable))
-        if count:
-            totals[index], covered[index] = total, count
-            finite += int(count)
-    return records, finite

@@ -65,7 +65,7 @@ def init(store: Path, genome: Path, *, bin_size: int = 100, assembly: str | None
 
 def _create(store: Path, sizes: dict[str, int], bin_size: int, assembly: str | None) -> None:
     chroms = pl.DataFrame({"chrom": list(sizes), "length": list(sizes.values())}).with_row_index("chrom_number")
-    write_table(store / CHROMS_FILE, "chroms", chroms, {})
+    write_table(store / CHROMS_FILE, "chroms", [chroms], {})
     settings = {
         "format_version": FORMAT_VERSION,
         "enhdb_version": VERSION,

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from enhdb.arrays import range_sums
-from enhdb.formats.reads import ReadRules, read_alignments, read_text_reads
+from enhdb.formats.alignments import read_alignments
+from enhdb.formats.reads import ReadRules, read_text_reads
 from enhdb.formats.rows import Source
 from enhdb.formats.table import Table
 from enhdb.formats.text import binary_format

@@ -37,11 +37,13 @@ class Draft:
         self.rows: dict[str, int] = {}
 
     def write(self, table: str, frame: pl.DataFrame, part: int = 0) -> None:
+        self.write_batches(table, [frame], part)
+
+    def write_batches(self, table: str, frames: Iterable[pl.DataFrame], part: int) -> None:
         from enhdb.store.tables import write_table
 
         file = f"{table}.{part:05d}.parquet"
-        write_table(self.folder / file, table, frame, self.constants)
-        self.rows[file] = frame.height
+        self.rows[file] = write_table(self.folder / file, table, frames, self.constants)
 
     def row_count(self, table: str) -> int:
         return sum(count for file, count in self.rows.items() if file.startswith(table + "."))

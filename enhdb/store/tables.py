@@ -1,8 +1,11 @@
 """Frames into Parquet files with the columns that schema/tables.sql declares."""
 
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,16 +21,39 @@ POLARS_TYPES = {
     "BOOLEAN": pl.Boolean(),
 }
 ROW_GROUP_SIZE = 1 << 18
+DICTIONARY_BYTES = 1 << 14  # a column of ever new values is smaller, and much faster to write, without one
 # These rise steadily along a genome, so their differences pack into a few bits.
 DELTA_COLUMNS = ("start", "end", "bin", "summit", "centre")
+FILTERED_COLUMNS = ("sample", "mark", "run", "kind", "chrom", *DELTA_COLUMNS)
 
 
 def polars_schema(table: str) -> dict[str, pl.DataType]:
     return {column: POLARS_TYPES[sql_type] for column, sql_type in table_columns()[table].items()}
 
 
-def write_table(path: Path, table: str, frame: pl.DataFrame, constants: dict[str, Any]) -> None:
-    """Write the table's columns from the frame or the constants; those in neither are NULL."""
+def write_table(path: Path, table: str, frames: Iterable[pl.DataFrame], constants: dict[str, Any]) -> int:
+    """Write the table's columns from the frames or the constants; those in neither are NULL. Returns the row count."""
+    batches = (_as_arrow(table, frame, constants) for frame in frames)
+    first, rows = next(batches), 0
+    delta = [column for column in DELTA_COLUMNS if column in first.column_names]
+    with pq.ParquetWriter(
+        path,
+        first.schema,
+        write_statistics=[column for column in first.column_names if column in FILTERED_COLUMNS],
+        write_batch_size=ROW_GROUP_SIZE // 8,
+        compression="snappy",
+        use_dictionary=[column for column in first.column_names if column not in delta],
+        dictionary_pagesize_limit=DICTIONARY_BYTES,
+        column_encoding=dict.fromkeys(delta, "DELTA_BINARY_PACKED"),
+        store_schema=False,
+    ) as writer:
+        for batch in chain([first], batches):
+            writer.write_table(batch, ROW_GROUP_SIZE)
+            rows += batch.num_rows
+    return rows
+
+
+def _as_arrow(table: str, frame: pl.DataFrame, constants: dict[str, Any]) -> pa.Table:
     columns = {}
     for column, dtype in polars_schema(table).items():
         if column in constants or column not in frame.columns:
@@ -37,23 +63,10 @@ def write_table(path: Path, table: str, frame: pl.DataFrame, constants: dict[str
             columns[column] = frame[column].to_arrow()
         else:
             columns[column] = frame[column].cast(dtype).to_arrow()
-    delta = [column for column in DELTA_COLUMNS if column in columns]
-    pq.write_table(
-        pa.table(columns),
-        path,
-        row_group_size=ROW_GROUP_SIZE,
-        write_statistics=[
-            column for column in columns if column in ("sample", "mark", "run", "kind", "chrom", *DELTA_COLUMNS)
-        ],
-        write_batch_size=ROW_GROUP_SIZE // 8,
-        compression="snappy",
-        use_dictionary=[column for column, values in columns.items() if column not in delta],
-        column_encoding=dict.fromkeys(delta, "DELTA_BINARY_PACKED"),
-        store_schema=False,
-    )
+    return pa.table(columns)
 
 
 def _repeated(one: pa.Array, count: int) -> pa.Array:
     if one.null_count or not pa.types.is_large_string(one.type):
         return pa.repeat(one[0], count)
-    return pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, pa.int32()), count), one, safe=False)
+    return pa.DictionaryArray.from_arrays(np.zeros(count, np.int8), one, safe=False)
