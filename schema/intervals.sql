@@ -1,27 +1,28 @@
 -- Interval macros. Each takes the names of tables, views or CTEs with chrom, start and "end".
 -- An empty interval overlaps nothing. Internal names start with __enhdb_ so that none captures a user's.
 
--- One row for each 16 kb tile that an interval touches. DuckDB joins on `chrom =` and two inequalities in
--- quadratic time; on one integer for the chromosome and tile it is linear. Few intervals need the slow unnest.
+-- One row for each 8 kb tile that an interval touches. DuckDB joins on `chrom =` and two inequalities in
+-- quadratic time; with `tile =` too it is linear. Few intervals need the slow unnest.
 CREATE OR REPLACE MACRO __enhdb_tiled(__enhdb_table) AS TABLE
-SELECT *, xor((hash(chrom::VARCHAR) >> 1)::BIGINT, __enhdb_tile) AS __enhdb_key
-FROM (
-    SELECT *, start::BIGINT >> 14 AS __enhdb_tile FROM query_table(__enhdb_table)
-    UNION ALL
-    SELECT *, unnest(range((start >> 14) + 1, (("end" - 1) >> 14) + 1)) FROM query_table(__enhdb_table)
-    WHERE ("end" - 1) >> 14 > start >> 14
-);
+SELECT *, start::BIGINT >> 13 AS __enhdb_tile, true AS __enhdb_starts_here
+FROM query_table(__enhdb_table)
+WHERE start < "end"
+UNION ALL
+SELECT *, unnest(range((start >> 13) + 1, (("end" - 1) >> 13) + 1)), false
+FROM query_table(__enhdb_table)
+WHERE ("end" - 1) >> 13 > start >> 13;
 
 CREATE OR REPLACE MACRO overlap(__enhdb_a, __enhdb_b) AS TABLE
 SELECT
-    a.* EXCLUDE (__enhdb_tile, __enhdb_key),
-    COLUMNS(b.* EXCLUDE (__enhdb_tile, __enhdb_key)) AS '\0_b',
+    a.* EXCLUDE (__enhdb_tile, __enhdb_starts_here),
+    COLUMNS(b.* EXCLUDE (__enhdb_tile, __enhdb_starts_here)) AS '\0_b',
     least(a."end", b."end") - greatest(a.start, b.start) AS overlap_bp
 FROM __enhdb_tiled(__enhdb_a) AS a
-JOIN __enhdb_tiled(__enhdb_b) AS b ON a.__enhdb_key = b.__enhdb_key AND a.start < b."end" AND b.start < a."end"
--- A pair can meet in many tiles; keep it in that of its later start. As a CASE, the rest stays out of the hash table.
-WHERE CASE WHEN greatest(a.start, b.start) >> 14 = a.__enhdb_tile
-    THEN a.start < a."end" AND b.start < b."end" AND a.chrom::VARCHAR = b.chrom::VARCHAR END;
+JOIN __enhdb_tiled(__enhdb_b) AS b
+    ON a.chrom::VARCHAR = b.chrom::VARCHAR AND a.__enhdb_tile = b.__enhdb_tile
+    AND a.start < b."end" AND b.start < a."end"
+    -- A pair can meet in many tiles, but in only one does either of them start. This is an OR, in the form that is fast.
+    AND a.__enhdb_starts_here >= (NOT b.__enhdb_starts_here);
 
 CREATE OR REPLACE MACRO count_overlaps(__enhdb_a, __enhdb_b) AS TABLE
 WITH __enhdb_rows AS MATERIALIZED (SELECT *, row_number() OVER () AS __enhdb_row FROM query_table(__enhdb_a)),
@@ -70,31 +71,35 @@ FROM __enhdb_kept AS a
 JOIN __enhdb_pieces AS pieces USING (__enhdb_row)
 WHERE greatest(a.start, pieces.piece_start) < pieces.piece_end;
 
--- `distance` is 0 for an overlap and the gap plus 1 otherwise; a tie goes to the first by start, then end.
--- Nothing sorts b. Most answers lie within 1 kb, where an overlap join finds them. Any other touches the row's own
--- tiles, or ends last before them, or starts first after them, which a summary of b's tiles tells.
+-- For each row of the probes, the nearest of the intervals that they overlap. The rank's high half is the gap or, for
+-- an overlap, a negative number that rises with the start; its low half breaks ties.
 CREATE OR REPLACE MACRO __enhdb_closest(__enhdb_probes, __enhdb_b) AS TABLE
-SELECT __enhdb_row, arg_min(
-    struct_pack(*COLUMNS('_b$'), distance := greatest(0, start_b - a_end + 1, a_start - end_b + 1)),
-    greatest(0, start_b - a_end + 1, a_start - end_b + 1)::HUGEINT * 18446744073709551616 + (start_b::BIGINT * 4294967296 + end_b)
-) AS found
+SELECT __enhdb_row, arg_min_null(COLUMNS('_b$'), CASE
+    WHEN end_b <= a_start THEN (a_start - end_b) * 4294967296 - (end_b - start_b)
+    ELSE (start_b - a_end) * 4294967296 + (end_b - start_b)
+END)
 FROM overlap(__enhdb_probes, __enhdb_b)
 GROUP BY __enhdb_row;
 
+-- `distance` is 0 for an overlap and the gap plus 1 otherwise; a tie goes to the first by start, then end.
+-- Nothing sorts b. Most answers lie within 500 bp, where an overlap join finds them. Any other touches the 32 kb
+-- stretches that the row is in, or ends last before them, or starts first after them, which a summary of b tells.
 CREATE OR REPLACE MACRO nearest(__enhdb_a, __enhdb_b) AS TABLE
 WITH __enhdb_rows AS MATERIALIZED (SELECT *, row_number() OVER () AS __enhdb_row FROM query_table(__enhdb_a)),
-__enhdb_spans AS (SELECT chrom, start AS a_start, "end" AS a_end, __enhdb_row FROM __enhdb_rows WHERE start < "end"),
-__enhdb_nearby AS (SELECT *, a_start - 1000 AS start, a_end::BIGINT + 1000 AS "end" FROM __enhdb_spans),
+__enhdb_spans AS (
+    SELECT chrom, start::BIGINT AS a_start, "end"::BIGINT AS a_end, __enhdb_row FROM __enhdb_rows WHERE start < "end"
+),
+__enhdb_nearby AS (SELECT *, a_start - 500 AS start, a_end + 500 AS "end" FROM __enhdb_spans),
 __enhdb_near AS MATERIALIZED (FROM __enhdb_closest('__enhdb_nearby', __enhdb_b)),
 __enhdb_unanswered AS MATERIALIZED (
-    SELECT *, (a_start >> 14) << 14 AS low, (((a_end::BIGINT - 1) >> 14) + 1) << 14 AS high
+    SELECT *, (a_start >> 15) << 15 AS low, (((a_end - 1) >> 15) + 1) << 15 AS high
     FROM __enhdb_spans ANTI JOIN __enhdb_near USING (__enhdb_row)
 ),
 __enhdb_landmarks AS MATERIALIZED (
-    SELECT chrom, min(start) AS first_start, max(max("end")) OVER (PARTITION BY chrom ORDER BY start >> 14) AS last_end
+    SELECT chrom, min(start) AS first_start, max(max("end")) OVER (PARTITION BY chrom ORDER BY start >> 15) AS last_end
     FROM query_table(__enhdb_b)
     WHERE start < "end"
-    GROUP BY chrom, start >> 14
+    GROUP BY chrom, start >> 15
 ),
 __enhdb_distant AS MATERIALIZED (
     SELECT a.chrom, a_start, a_end, __enhdb_row,
@@ -104,6 +109,9 @@ __enhdb_distant AS MATERIALIZED (
     ASOF LEFT JOIN __enhdb_landmarks AS below ON a.chrom = below.chrom AND a.low > below.first_start
     ASOF LEFT JOIN __enhdb_landmarks AS above ON a.chrom = above.chrom AND a.high <= above.first_start
 )
-SELECT a.* EXCLUDE (__enhdb_row), unnest(answers.found)
+SELECT a.* EXCLUDE (__enhdb_row), answers.* EXCLUDE (__enhdb_row),
+    CASE WHEN answers.start_b IS NOT NULL
+        THEN greatest(0, answers.start_b::BIGINT - a."end" + 1, a.start::BIGINT - answers.end_b + 1)
+    END AS distance
 FROM __enhdb_rows AS a
 LEFT JOIN (FROM __enhdb_near UNION ALL FROM __enhdb_closest('__enhdb_distant', __enhdb_b)) AS answers USING (__enhdb_row);

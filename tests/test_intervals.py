@@ -78,6 +78,13 @@ def test_nearest(ask, a, b):
     assert ask("FROM nearest('b', 'a')", a=a, b=b) == Counter(map(nearest, b))
 
 
+def test_nearest_takes_all_of_its_columns_from_one_of_two_equal_rows(ask):
+    ctes = """WITH a AS (SELECT 'c' AS chrom, i * 100 AS start, i * 100 + 1 AS "end" FROM range(300000) t(i)),
+    b AS (SELECT a.*, copy, copy::VARCHAR AS name, [copy] AS list FROM a, range(3) t(copy)) """
+    query = "SELECT count(*) FROM nearest('a', 'b') WHERE name_b::INTEGER = copy_b AND list_b = [copy_b]"
+    assert ask(ctes + query) == {(300_000,): 1}
+
+
 def runs(mask):
     steps = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
     return zip(steps[::2], steps[1::2], strict=True)
