@@ -23,6 +23,7 @@ import yardstick
 Call = tuple[str, int, float]
 SEEDS = (0, 1, 2)
 HELD_OUT = ("chr2", "chr11", "chr20")
+PILOT_CELLS = ("HeLa-S3", "GM12878")
 
 
 def score(calls: Iterable[Call], cell: str, top: int) -> np.ndarray:
@@ -34,12 +35,22 @@ def shown(*scores: np.ndarray) -> str:
     return " / ".join(f"{share:.1%}" for share in np.mean(scores, axis=0) if not np.isnan(share))
 
 
+def ask(store: Path, query: str, **values: str) -> pl.DataFrame:
+    return open_store(store).sql(query, params=[f"{name}={value}" for name, value in values.items()]).pl()
+
+
+def summary_rates(store: Path, run: str, measure: str, evidence: str) -> tuple[float, float]:
+    """A validated run's rate, and that of its random loci."""
+    rows = ask(store, "FROM validation_summary").filter(run=run, part="all", measure=measure, evidence=evidence)
+    return rows.select("rate", "random_rate").row(0)
+
+
+def cell_rows(folder: str, cells: Sequence[str]) -> list[tuple[object, ...]]:
+    return [row for cell in cells for row in files_of("signal", folder, cell) + files_of("peaks", "peaks", cell)]
+
+
 def calls_of(store: Path, run: str, chroms: Sequence[str] = ()) -> list[Call]:
-    calls = (
-        open_store(store)
-        .sql("SELECT chrom, summit, score FROM predictions WHERE run = $run", params=[f"run={run}"])
-        .fetchall()
-    )
+    calls = ask(store, "SELECT chrom, summit, score FROM predictions WHERE run = $run", run=run).rows()
     return [call for call in calls if not chroms or call[0] in chroms]
 
 
@@ -51,55 +62,30 @@ def held_out_calls(store: Path, method: str, cell: str, name: str, holdout: str,
 
 def baseline(store: Path, cell: str, chroms: Sequence[str] = ()) -> list[Call]:
     """The 1 kb mean of H3K4me1, plus H3K27ac where there is one, with ties broken at random."""
-    sums = (
-        open_store(store)
-        .sql(
-            """SELECT chrom, start + step AS summit, sum(value) AS total
+    query = """SELECT chrom, start + step AS summit, sum(value) AS total
         FROM signal, range(-400, 600, 100) AS steps(step)
-        WHERE sample = $cell AND mark IN ('H3K4me1', 'H3K27ac') GROUP BY ALL ORDER BY ALL""",
-            params=[f"cell={cell}"],
-        )
-        .pl()
-    )
+        WHERE sample = $cell AND mark IN ('H3K4me1', 'H3K27ac') GROUP BY ALL ORDER BY ALL"""
+    sums = ask(store, query, cell=cell)
     sums = sums.filter(pl.col("chrom").is_in(chroms)) if chroms else sums
     return sums.with_columns(pl.col("total") + np.random.default_rng(0).random(sums.height) * 1e-3).rows()
 
 
 def genome_wide() -> None:
     cells, holdout = ("GM12878", "H1"), ",".join(HELD_OUT)
-    rows = [row for cell in cells for row in files_of("signal", "genome-wide", cell) + files_of("peaks", "peaks", cell)]
+    rows = cell_rows("genome-wide", cells)
     store = real_store(
         "genome-wide", [*rows, annotation("genes.bed.gz", "gene"), annotation("fantom5.bed.gz", "fantom")]
     )
     table: list[Sequence[object]] = [
         ["Baseline", *(shown(score(baseline(store, cell, HELD_OUT), cell, 2000)) for cell in cells)]
     ]
-    enhdb(
-        "ingest",
-        "predictions",
-        store,
-        DATA / "peers/chromhmm.GM12878.segments.bed.gz",
-        "--sample",
-        "GM12878",
-        "--name",
-        "ChromHMM",
-        "--states",
-        "E8",
-    )
-    enhdb(
-        "ingest",
-        "predictions",
-        store,
-        DATA / "peers/matchedfilter.GM12878.bed.gz",
-        "--sample",
-        "GM12878",
-        "--name",
-        "MatchedFilter",
-    )
+    segments = DATA / "peers/chromhmm.GM12878.segments.bed.gz"
+    enhdb("ingest", "predictions", store, segments, sample="GM12878", name="ChromHMM", states="E8")
+    published = DATA / "peers/matchedfilter.GM12878.bed.gz"
+    enhdb("ingest", "predictions", store, published, sample="GM12878", name="MatchedFilter")
     table.append(["ChromHMM", shown(score(calls_of(store, "ChromHMM"), "GM12878", 2000)), ""])
-    table.append(
-        ["MatchedFilter (1,730 calls)", shown(score(calls_of(store, "MatchedFilter", HELD_OUT), "GM12878", 1730)), ""]
-    )
+    matched = score(calls_of(store, "MatchedFilter", HELD_OUT), "GM12878", 1730)
+    table.append(["MatchedFilter (1,730 calls)", shown(matched), ""])
     for label, method, seeds, options in (
         ("chroma", "chroma", SEEDS[:1], []),
         ("boost", "boost", SEEDS, []),
@@ -108,11 +94,8 @@ def genome_wide() -> None:
         own, other = [], []
         for seed in seeds:
             name = f"{label}-{seed}"
-            own.append(
-                score(
-                    held_out_calls(store, method, "GM12878", name, holdout, "--seed", seed, *options), "GM12878", 2000
-                )
-            )
+            calls = held_out_calls(store, method, "GM12878", name, holdout, "--seed", seed, *options)
+            own.append(score(calls, "GM12878", 2000))
             enhdb("predict", store, name, "--name", f"{name}-H1", "--sample", "H1", "--chroms", holdout, "--top", 5000)
             other.append(score(calls_of(store, f"{name}-H1"), "H1", 2000))
         table.append([label, shown(*own), shown(*other)])
@@ -135,9 +118,8 @@ def _calibration(store: Path) -> None:
     for seed in SEEDS:
         enhdb("predict", store, f"boost-{seed}", "--name", f"all-{seed}")
         calls = calls_of(store, f"all-{seed}", HELD_OUT)
-        table.append(
-            [seed, f"{len(calls):,}", f"{stated[f'boost-{seed}']:.1%}", f"{score(calls, 'GM12878', len(calls))[0]:.1%}"]
-        )
+        supported = score(calls, "GM12878", len(calls))[0]
+        table.append([seed, f"{len(calls):,}", f"{stated[f'boost-{seed}']:.1%}", f"{supported:.1%}"])
     print_table("boost's default cut-off", ["Seed", "Held-out calls", "Stated precision", "Supported"], table)
 
 
@@ -153,33 +135,19 @@ def _depth(store: Path) -> None:
 
 
 def _gene_sets(store: Path) -> None:
-    draws = [
-        enhdb("genes", store, "all-0", "--gene-sets", DATA / "reference/go-bp.gmt.gz", "--seed", seed)
-        for seed in range(10)
-    ]
-    print(
-        f"\nGM12878's top terms, of {draws[0]['gene_sets_significant']} significant: "
-        f"{'; '.join(draws[0]['gene_sets_top'])}."
-    )
-    print(
-        "Significant terms in ten draws of random loci: "
-        f"{[draw['gene_sets_significant_for_random_loci'] for draw in draws]}."
-    )
+    sets = DATA / "reference/go-bp.gmt.gz"
+    draws = [enhdb("genes", store, "all-0", gene_sets=sets, seed=seed) for seed in range(10)]
+    count, top = draws[0]["gene_sets_significant"], "; ".join(draws[0]["gene_sets_top"])
+    print(f"\nGM12878's top terms, of {count} significant: {top}.")
+    print("Significant terms for random loci:", *(draw["gene_sets_significant_for_random_loci"] for draw in draws))
 
 
 def _pilot_store() -> Path:
-    return real_store(
-        "pilot",
-        [
-            row
-            for cell in ("HeLa-S3", "GM12878")
-            for row in files_of("signal", "pilot", cell) + files_of("peaks", "peaks", cell)
-        ],
-    )
+    return real_store("pilot", cell_rows("pilot", PILOT_CELLS))
 
 
 def pilot() -> None:
-    store, cells = _pilot_store(), ("HeLa-S3", "GM12878")
+    store, cells = _pilot_store(), PILOT_CELLS
     folds = [",".join(f"chr{number}" for number in range(1, 23) if number % 3 == fold) for fold in range(3)]
 
     def pooled(method: str, cell: str, seed: int) -> np.ndarray:
@@ -204,34 +172,14 @@ def chroma_paper() -> None:
         model = enhdb("train", "chroma", store, "--sample", "HeLa-S3", "--name", f"paper-{seed}", "--seed", seed)
         row = [seed, "+".join(model["marks"]), model["window_bp"], f"{model['auc']:.3f}", f"{model['f_score']:.3f}"]
         for cell in ("HeLa-S3", "GM12878"):
-            enhdb(
-                "predict",
-                store,
-                model["model"],
-                "--name",
-                run := f"paper-{seed}-{cell}",
-                "--sample",
-                cell,
-                "--top",
-                1000,
-            )
+            run = f"paper-{seed}-{cell}"
+            enhdb("predict", store, model["model"], name=run, sample=cell, top=1000)
             assert all(regions.overlap(chrom, summit, summit + 1) for chrom, summit, _ in calls_of(store, run))
             enhdb("validate", store, run)
-            query = (
-                f"FROM validation_summary WHERE run = '{run}' AND part = 'all' AND measure = 'recovery' AND "
-                "evidence = 'p300'"
-            )
-            row += [f"{found['rate']:.1%} ({found['random_rate']:.1%})" for found in enhdb("sql", store, query)]
+            rates = summary_rates(store, run, "recovery", "p300")
+            row.append("{:.1%} ({:.1%})".format(*rates))
         table.append(row)
-    header = [
-        "Seed",
-        "Marks",
-        "Window",
-        "AUC",
-        "F",
-        "HeLa-S3 p300 recovered (random)",
-        "GM12878 p300 recovered (random)",
-    ]
+    header = ["Seed", "Marks", "Window", "AUC", "F", *(f"{cell} p300 recovered (random)" for cell in PILOT_CELLS)]
     print_table("ChromaGenSVM trained on HeLa-S3, 1,000 calls", header, table)
 
 
@@ -256,11 +204,10 @@ def methylation_and_marks() -> None:
         ("Methylation", ["--without", "marks"]),
         ("Both", []),
     ):
+        folds = [str(WORK / f"fold{fold}.bed") for fold in range(4)]
         calls = (
-            held_out_calls(
-                store, "boost", "H1", f"{label}{fold}", str(WORK / f"fold{fold}.bed"), "--positives", "DHS", *options
-            )
-            for fold in range(4)
+            held_out_calls(store, "boost", "H1", f"{label}{number}", fold, "--positives", "DHS", *options)
+            for number, fold in enumerate(folds)
         )
         table.append([label, shown(score([call for fold in calls for call in fold], "H1", 300))])
     print_table("boost on H1 chr21, four folds of 2 Mb blocks, top 300", ["Inputs", "Supported"], table)
@@ -277,36 +224,22 @@ def lmethyr() -> None:
         annotation("exons.bed.gz", "exon"),
         annotation("vista.fa.gz", "vista"),
     ]
-    store, table = (
-        real_store("methylomes", rows + [row for cell in cells for row in files_of("peaks", "peaks", cell)]),
-        [],
-    )
+    peaks = [row for cell in cells for row in files_of("peaks", "peaks", cell)]
+    store, table = real_store("methylomes", rows + peaks), []
 
     def validated(run: str, seed: int = 0) -> tuple[float, float]:
         enhdb("validate", store, run, "--seed", seed)
-        query = (
-            "SELECT rate, random_rate FROM validation_summary WHERE run = $run AND part = 'all' AND evidence = "
-            "'validated'"
-        )
-        return open_store(store).sql(query, params=[f"run={run}"]).fetchall()[0]
+        return summary_rates(store, run, "status", "validated")
 
     for cell in cells:
         for seed in SEEDS:
             enhdb("train", "lmethyr", store, "--sample", cell, "--name", name := f"{cell}-{seed}", "--seed", seed)
             enhdb("predict", store, name, "--name", name, "--chroms", "chr20", "--top", 700)
-        enhdb(
-            "ingest", "predictions", store, _richest_in_gc(store, f"{cell}-0"), "--sample", cell, "--name", f"{cell}-gc"
-        )
+        enhdb("ingest", "predictions", store, _richest_in_gc(store, f"{cell}-0"), sample=cell, name=f"{cell}-gc")
         rates = [validated(f"{cell}-{seed}", seed) for seed in SEEDS]
         supported = shown(*(score(calls_of(store, f"{cell}-{seed}"), cell, 600) for seed in SEEDS))
-        table.append(
-            [
-                cell,
-                *(", ".join(f"{rate[side]:.1%}" for rate in rates) for side in (0, 1)),
-                f"{validated(f'{cell}-gc')[0]:.1%}",
-                supported,
-            ]
-        )
+        own, random = (", ".join(f"{rate:.1%}" for rate in side) for side in zip(*rates, strict=True))
+        table.append([cell, own, random, f"{validated(f'{cell}-gc')[0]:.1%}", supported])
     print_table(
         "LMethyR-SVM trained on chr21, top 700 on chr20",
         ["", "Validated, by seed", "Random loci", "Ranked by GC", "Top 600: supported / on p300"],
@@ -317,20 +250,13 @@ def lmethyr() -> None:
 def _richest_in_gc(store: Path, run: str) -> Path:
     """The 700 spaced 2 kb windows with most GC, among those that the run could call."""
     opened = Store(store)
-    windows = (
-        open_store(store)
-        .sql(
-            """WITH centres AS (SELECT chrom, centre AS start, centre + 1 AS "end" FROM scores WHERE run = $run),
+    query = """WITH centres AS (SELECT chrom, centre AS start, centre + 1 AS "end" FROM scores WHERE run = $run),
         region AS (FROM scan_regions WHERE run = $run)
-        SELECT chrom, start - 1000 AS start, start + 1000 AS "end" FROM overlap('centres', 'region') ORDER BY ALL""",
-            params=[f"run={run}"],
-        )
-        .pl()
-    )
+        SELECT chrom, start - 1000 AS start, start + 1000 AS "end" FROM overlap('centres', 'region') ORDER BY ALL"""
+    windows = ask(store, query, run=run)
     gc = np.array([np.count_nonzero((codes == C) | (codes == G)) for codes in Bases(opened).of_loci(windows)], float)
-    windows[best_apart(windows["start"].to_numpy(), gc, 2000)[:700]].write_csv(
-        WORK / "gc.bed", separator="\t", include_header=False
-    )
+    richest = windows[best_apart(windows["start"].to_numpy(), gc, 2000)[:700]]
+    richest.write_csv(WORK / "gc.bed", separator="\t", include_header=False)
     return WORK / "gc.bed"
 
 

@@ -35,32 +35,8 @@ class Comparison:
 
 def human_sizes(share: float = 1) -> dict[str, int]:
     """About those of the 24 human chromosomes, 3.1 Gb in all."""
-    megabases = (
-        249,
-        243,
-        198,
-        191,
-        181,
-        171,
-        159,
-        146,
-        141,
-        136,
-        135,
-        134,
-        115,
-        107,
-        103,
-        90,
-        81,
-        78,
-        59,
-        63,
-        48,
-        51,
-        155,
-        59,
-    )
+    megabases = [249, 243, 198, 191, 181, 171, 159, 146, 141, 136, 135, 134]
+    megabases += [115, 107, 103, 90, 81, 78, 59, 63, 48, 51, 155, 59]
     return {
         f"chr{name}": int((mb * 10**6 + 500_000) * share)
         for name, mb in zip([*range(1, 23), "X", "Y"], megabases, strict=True)
@@ -96,8 +72,12 @@ def timed(*command: object) -> Timed:
         return Timed(seconds, usage.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20), out.read())
 
 
-def enhdb(*words: object) -> Any:
-    return json.loads(timed(ENHDB, *words, "--json").output)
+def flags(**named: object) -> list[object]:
+    return [word for name, value in named.items() for word in ("--" + name.replace("_", "-"), value)]
+
+
+def enhdb(*words: object, **named: object) -> Any:
+    return json.loads(timed(ENHDB, *words, *flags(**named), "--json").output)
 
 
 def real_store(name: str, rows: Iterable[Sequence[object]]) -> Path:

@@ -23,6 +23,7 @@ from common import (
     annotation,
     enhdb,
     files_of,
+    flags,
     human_sizes,
     new_store,
     real_store,
@@ -53,13 +54,15 @@ def random_intervals(widths: np.ndarray, rng: np.random.Generator) -> pl.DataFra
     return pl.DataFrame({"chrom": names.gather(chroms), "start": starts, "end": starts + widths}).sort(pl.all())
 
 
+def mixed_widths(count: int, rng: np.random.Generator) -> np.ndarray:
+    return np.minimum(rng.lognormal(5.5, 1.5, count), 2e6).astype(int) + 1
+
+
 def intervals() -> Iterator[Comparison]:
     rng = np.random.default_rng(0)
     cases = {
         "200 k x 5 M": (rng.integers(150, 2000, 200_000), rng.integers(10, 300, 5_000_000)),
-        "1 M x 10 M, mixed lengths": [
-            np.minimum(rng.lognormal(5.5, 1.5, n), 2e6).astype(int) + 1 for n in (10**6, 10**7)
-        ],
+        "1 M x 10 M, mixed lengths": (mixed_widths(10**6, rng), mixed_widths(10**7, rng)),
     }
     ours = {
         "overlap": ("count(*)", "intersect -sorted -wo", "END {print NR}"),
@@ -84,9 +87,8 @@ def intervals() -> Iterator[Comparison]:
                 b AS NOT MATERIALIZED (SELECT chrom, start, "end" FROM annotations)
                 SELECT {total} FROM {work}('a', 'b')"""
             seconds, [(result,)] = best_of_three(db.sql(query).fetchall)
-            shell = timed(
-                "sh", "-c", f"bedtools {bedtools} -a {WORK / 'a.bed'} -b {WORK / 'b.bed'} > {WORK / 'out.bed'}"
-            )
+            command = f"bedtools {bedtools} -a {WORK / 'a.bed'} -b {WORK / 'b.bed'} > {WORK / 'out.bed'}"
+            shell = timed("sh", "-c", command)
             theirs = peers[work] | {"bedtools": (shell.seconds, int(timed("awk", awk, WORK / "out.bed").output))}
             assert {answer for _, answer in theirs.values()} == {result}, (result, theirs)
             for peer in dict.fromkeys([min(theirs, key=lambda peer: theirs[peer][0]), "bedtools"]):
@@ -107,61 +109,31 @@ def bigwig() -> Iterator[Comparison]:
     seconds, total = peer_task("binned_read", file)
     assert np.isclose(enhdb("sql", store, "SELECT sum(value) AS total FROM signal")[0]["total"], total, rtol=1e-5)
     yield Comparison("bigWig to stored bins, 3.1 Gb", "pybigtools' binned read alone", seconds, ours)
-    command = [
-        PEERS / "multiBigwigSummary",
-        "bins",
-        "-b",
-        file,
-        "-o",
-        WORK / "out.npz",
-        "--binSize",
-        100,
-        "-p",
-        THREADS,
-    ]
+    options = flags(bwfiles=file, outFileName=WORK / "out.npz", binSize=100, numberOfProcessors=THREADS)
+    command = [PEERS / "multiBigwigSummary", "bins", *options]
     small, large = (timed(*command, "--region", f"chr1:0:{bases}").seconds for bases in (100_000, 10_100_000))
-    yield Comparison(
-        "bigWig to stored bins, 3.1 Gb",
-        "multiBigwigSummary (scaled up from 10 Mb)",
-        small + (large - small) * sum(sizes.values()) / 1e7,
-        ours,
-    )
+    scaled_up = small + (large - small) * sum(sizes.values()) / 1e7
+    yield Comparison("bigWig to stored bins, 3.1 Gb", "multiBigwigSummary (scaled up from 10 Mb)", scaled_up, ours)
 
 
 def bam() -> Iterator[Comparison]:
     rng, sizes, file = np.random.default_rng(0), human_sizes(), WORK / "reads.bam"
     reads = random_intervals(np.full(10_000_000, 50), rng).with_row_index()
-    bases = pl.Series(rng.choice(list("ACGT"), (5000, 50)).view("U50").ravel()).gather(
-        rng.integers(0, 5000, reads.height)
-    )
+    stock = pl.Series(rng.choice(list("ACGT"), (5000, 50)).view("U50").ravel())
+    bases = stock.gather(rng.integers(0, 5000, reads.height))
     with (WORK / "reads.sam").open("wb") as sam:
         sam.write("".join(f"@SQ\tSN:{chrom}\tLN:{sizes[chrom]}\n" for chrom in sorted(sizes)).encode())
-        flags = pl.Series(16 * rng.integers(0, 2, reads.height))
-        reads.select(
-            "index", flags, "chrom", pl.col("start") + 1, rest=pl.lit("30\t50M\t*\t0\t0\t") + bases + "\t*"
-        ).write_csv(sam, separator="\t", include_header=False, quote_style="never")
+        strands = pl.Series(16 * rng.integers(0, 2, reads.height))
+        rest = pl.lit("30\t50M\t*\t0\t0\t") + bases + "\t*"
+        rows = reads.select("index", strands, "chrom", pl.col("start") + 1, rest=rest)
+        rows.write_csv(sam, separator="\t", include_header=False, quote_style="never")
     pysam.view("-1", "-@", str(THREADS), "-o", str(file), str(WORK / "reads.sam"), catch_stdout=False)
     pysam.index(str(file))
     (WORK / "reads.sam").unlink()
     ours = timed(ENHDB, "ingest", "signal", new_store("bam", sizes), file, "--sample", "s", "--mark", "m").seconds
-    options = [
-        "--binSize",
-        100,
-        "--extendReads",
-        200,
-        "--minMappingQuality",
-        10,
-        "--normalizeUsing",
-        "CPM",
-        "-p",
-        THREADS,
-    ]
-    yield Comparison(
-        "BAM to stored bins, 10 M reads",
-        "bamCoverage",
-        timed(PEERS / "bamCoverage", "-b", file, "-o", WORK / "out.bw", *options).seconds,
-        ours,
-    )
+    options = flags(binSize=100, extendReads=200, minMappingQuality=10, normalizeUsing="CPM")
+    theirs = timed(PEERS / "bamCoverage", "-b", file, "-o", WORK / "out.bw", "-p", THREADS, *options).seconds
+    yield Comparison("BAM to stored bins, 10 M reads", "bamCoverage", theirs, ours)
 
 
 def segment() -> Iterator[Comparison]:
@@ -198,12 +170,9 @@ def chromhmm() -> Iterator[Comparison]:
     lengths = read_sizes(DATA / "reference/hg19.chrom.sizes")
     for chrom in tracks["H3K4me1"].to_series().unique():
         spans = {mark: track.filter(pl.nth(0) == chrom)[:, 1:3].to_numpy().T // 200 for mark, track in tracks.items()}
-        calls = pl.DataFrame({mark: range_mask(lengths[chrom] // 200, *each) for mark, each in spans.items()}).cast(
-            pl.Int8
-        )
-        (folder / f"binary/GM12878_{chrom}_binary.txt").write_text(
-            f"GM12878\t{chrom}\n" + calls.write_csv(separator="\t")
-        )
+        calls = pl.DataFrame({mark: range_mask(lengths[chrom] // 200, *each) for mark, each in spans.items()})
+        text = f"GM12878\t{chrom}\n" + calls.cast(pl.Int8).write_csv(separator="\t")
+        (folder / f"binary/GM12878_{chrom}_binary.txt").write_text(text)
     store, start = real_store("chromhmm-store", rows + files_of("peaks", "peaks", "GM12878")), time.perf_counter()
     enhdb("train", "boost", store, "--sample", "GM12878", "--name", "m")
     enhdb("predict", store, "m", "--name", "r")

@@ -34,7 +34,7 @@ def simulated_loci(marks: int, positives: int, negatives: int) -> Loci:
 
 
 def chroma_scan() -> Iterator[Comparison]:
-    """On one thread each, as scikit-learn has no more."""
+    """scikit-learn uses one thread. enhdb is timed on one, and on all the cores, as `predict` runs it."""
     loci, settings = simulated_loci(3, 527, 5270), Settings((0, 1, 2), 5000, 100, 0, 1.0, 1.0)
     profiles = settings.cut(loci.base_profiles, 100)
     svm = SVC(gamma=settings.gamma).fit(profiles.reshape(len(profiles), -1), loci.labels)
@@ -45,28 +45,25 @@ def chroma_scan() -> Iterator[Comparison]:
         theirs, expected = best_of_three(lambda: svm.decision_function(windows.reshape(len(windows), -1)))
         ours, values = best_of_three(lambda: decide(windows))
     assert np.abs(values - expected).max() < 1e-4
-    yield Comparison(
-        f"chroma scan, 50 k windows, {len(svm.support_):,} support vectors", "SVC.decision_function", theirs, ours
-    )
+    work = f"chroma scan, 50 k windows, {len(svm.support_):,} support vectors"
+    yield Comparison(f"{work}, one thread", "SVC.decision_function", theirs, ours)
+    pool, blocks = Workers(), np.array_split(windows, Workers().local_count)
+    ours, _ = best_of_three(lambda: list(pool.map(decide, blocks)))
+    yield Comparison(f"{work}, {pool.local_count} workers", "SVC.decision_function", theirs, ours)
 
 
 def plain_fitness(loci: Loci, settings: Settings) -> float:
-    profiles, labels, values = (
-        settings.cut(loci.base_profiles, 100).astype(float),
-        loci.labels,
-        np.zeros(len(loci.labels)),
-    )
+    profiles = settings.cut(loci.base_profiles, 100).astype(float)
+    labels, values = loci.labels, np.zeros(len(loci.labels))
     kernel = rbf_kernel(profiles.reshape(len(labels), -1), gamma=settings.gamma)
     for shift in range(1, settings.shifts + 1):
-        term = rbf_kernel(
-            profiles[:, shift:].reshape(len(labels), -1), profiles[:, :-shift].reshape(len(labels), -1), settings.gamma
-        )
+        late, early = (each.reshape(len(labels), -1) for each in (profiles[:, shift:], profiles[:, :-shift]))
+        term = rbf_kernel(late, early, settings.gamma)
         kernel += (term + term.T) / (2 * shift)
     for fold in range(3):
         train, test = loci.folds != fold, loci.folds == fold
-        svm = SVC(C=settings.c, kernel="precomputed", class_weight={True: 1, False: 0.1}).fit(
-            kernel[np.ix_(train, train)], labels[train]
-        )
+        svm = SVC(C=settings.c, kernel="precomputed", class_weight={True: 1, False: 0.1})
+        svm.fit(kernel[np.ix_(train, train)], labels[train])
         values[test] = svm.decision_function(kernel[np.ix_(test, train)])
     return Merit.of(values, labels, settings).fitness
 
@@ -75,28 +72,18 @@ def chroma_search() -> Iterator[Comparison]:
     loci, pool, start = simulated_loci(38, 527, 5270), Workers(), time.perf_counter()
     chosen, history = search(loci, Genes(38, 100, {}), Budget(), 0, pool, Checkpoints(None))
     ours = time.perf_counter() - start
-    members = [Settings(*(row[name] for name in vars(chosen))) for row in history if not row["exact"]]
-    sample, start = (
-        [members[i] for i in np.random.default_rng(0).permutation(len(members))[:SAMPLED_MODELS]],
-        time.perf_counter(),
-    )
+    members = [Settings.of(row) for row in history if not row["exact"]]
+    sample = [members[i] for i in np.random.default_rng(0).permutation(len(members))[:SAMPLED_MODELS]]
+    start = time.perf_counter()
     list(pool.map(lambda settings: plain_fitness(loci, settings), sample, "Timing"))
     theirs = (time.perf_counter() - start) / SAMPLED_MODELS * len(members)
-    found = next(
-        row["fitness"]
-        for row in history
-        if row["exact"] and all(row[name] == value for name, value in vars(chosen).items())
-    )
+    found = next(row["fitness"] for row in history if row["exact"] and Settings.of(row) == chosen)
     work = (
         f"chroma search, 38 marks, 527 + 5,270 loci (marks {list(chosen.marks)}; fitness {found:.4f}, "
         f"by the peer {plain_fitness(loci, chosen):.4f})"
     )
-    yield Comparison(
-        work,
-        f"full kernels and scikit-learn (scaled up from {SAMPLED_MODELS} of {len(members):,} models)",
-        theirs,
-        ours,
-    )
+    peer = f"full kernels and scikit-learn (scaled up from {SAMPLED_MODELS} of {len(members):,} models)"
+    yield Comparison(work, peer, theirs, ours)
 
 
 def kmer_scan() -> Iterator[Comparison]:

@@ -11,9 +11,7 @@ from enhdb.store.store import Store
 
 
 def _call(command: str, *positional: Any, **named: Any) -> Any:
-    verb = verbs.load(command)
-    values, keywords = options.bind(verb, positional, named)
-    result = verb(*values, **keywords)
+    result = options.call(verbs.load(command), positional, named)
     if isinstance(result, dict):
         import polars as pl
 

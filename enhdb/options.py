@@ -32,6 +32,11 @@ def declared_type(verb: Callable[..., Any], parameter: inspect.Parameter) -> Any
     return typing.get_args(declared)[0] if isinstance(declared, types.UnionType) else declared
 
 
+def call(verb: Callable[..., Any], positional: Sequence[Any], named: dict[str, Any]) -> Any:
+    values, keywords = bind(verb, positional, named)
+    return verb(*values, **keywords)
+
+
 def bind(
     verb: Callable[..., Any], positional: Sequence[Any], named: dict[str, Any]
 ) -> tuple[list[Any], dict[str, Any]]:
@@ -41,10 +46,8 @@ def bind(
     for name in named:
         if name not in options:
             close = difflib.get_close_matches(name, options, 1)
-            raise UserError(
-                f"{flag(name)} is not an option of this command; "
-                + (f"did you mean {flag(close[0])}?" if close else "see --help")
-            )
+            hint = f"did you mean {flag(close[0])}?" if close else "see --help"
+            raise UserError(f"{flag(name)} is not an option of this command; {hint}")
     left, values = list(positional), []
     for name, each in known.items():
         if each.kind == each.VAR_POSITIONAL:
@@ -59,13 +62,11 @@ def bind(
     if left:
         raise UserError(f"too many arguments: {listing(left)}. Quote any that hold spaces, and join lists with commas")
     keywords = {
-        name: value
+        name: _converted(value, declared_type(verb, options[name]), flag(name))
         for name, value in named.items()
         if options[name].kind == inspect.Parameter.KEYWORD_ONLY and value is not None
     }
-    return values, {
-        name: _converted(value, declared_type(verb, options[name]), flag(name)) for name, value in keywords.items()
-    }
+    return values, keywords
 
 
 def _converted(value: Any, declared: Any, label: str) -> Any:

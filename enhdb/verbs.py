@@ -14,9 +14,9 @@ VERBS = {
     "ingest peaks": ("ingest.peaks", "peaks", "load a peak set, or call one from reads"),
     "ingest methylation": ("ingest.methylation", "methylation", "load a methylome"),
     "ingest annotation": ("ingest.annotation", "annotation", "load genes, a catalogue or other intervals"),
-    "ingest conservation": ("ingest.signal", "conservation", "load conservation scores"),
+    "ingest conservation": ("ingest.conservation", "conservation", "load conservation scores"),
     "ingest sequence": ("ingest.reference", "sequence", "load the reference sequence"),
-    "ingest predictions": ("ingest.peaks", "predictions", "load another tool's calls as a run"),
+    "ingest predictions": ("ingest.predictions", "predictions", "load another tool's calls as a run"),
     "ingest aliases": ("ingest.reference", "aliases", "load other names for the chromosomes"),
     "segment": ("methylome.segment", "segment", "find a methylome's PMDs, UMRs and LMRs"),
     "train boost": ("models.boost.train", "train", "train the recommended model"),
@@ -43,3 +43,7 @@ VERBS = {
 def load(command: str) -> Callable[..., Any]:
     module, function, _ = VERBS[command]
     return getattr(import_module(f"enhdb.{module}"), function)
+
+
+def summary(command: str) -> str:
+    return VERBS[command][2]

@@ -24,17 +24,12 @@ def with_calls(db, tmp_path, name, summits, sample="s"):
 
 @pytest.fixture
 def with_genes(db, tmp_path):
-    db.ingest_annotation(
-        write(
-            tmp_path / "g.bed",
-            [
-                ("chr1", 20_000, 25_000, "Plus", 0, "+"),
-                ("chr1", 55_000, 60_001, "Minus", 0, "-"),
-                ("chr1", 90_000, 95_000, "Far", 0, "+"),
-            ],
-        ),
-        kind="gene",
-    )
+    genes = [
+        ("chr1", 20_000, 25_000, "Plus", 0, "+"),
+        ("chr1", 55_000, 60_001, "Minus", 0, "-"),
+        ("chr1", 90_000, 95_000, "Far", 0, "+"),
+    ]
+    db.ingest_annotation(write(tmp_path / "g.bed", genes), kind="gene")
     with_calls(db, tmp_path, "r", {19_000: 1, 61_000: 2, 40_100: 3})
     return db
 
@@ -42,13 +37,13 @@ def with_genes(db, tmp_path):
 def test_distances_are_mirrored_on_the_minus_strand_and_domains_follow_great(with_genes):
     with_genes.genes("r")
     assert rows(with_genes, "SELECT summit, link, gene, distance FROM gene_links") == [
-        *((19_000, "nearest", "Plus", -1000), (19_000, "domain", "Plus", -1000), (40_100, "nearest", "Minus", 19_900)),
-        *(
-            (40_100, "domain", "Minus", 19_900),
-            (40_100, "domain", "Plus", 20_100),
-            (61_000, "nearest", "Minus", -1000),
-            (61_000, "domain", "Minus", -1000),
-        ),
+        (19_000, "nearest", "Plus", -1000),
+        (19_000, "domain", "Plus", -1000),
+        (40_100, "nearest", "Minus", 19_900),
+        (40_100, "domain", "Minus", 19_900),
+        (40_100, "domain", "Plus", 20_100),
+        (61_000, "nearest", "Minus", -1000),
+        (61_000, "domain", "Minus", -1000),
     ]
 
 
@@ -119,13 +114,9 @@ def test_stitching_joins_within_12_5_kb_and_keeps_the_strongest(db, tmp_path):
 
 
 def test_held_out_calls_are_shown_apart_with_matched_random_loci(demo):
-    totals = dict(
-        rows(
-            demo,
-            "SELECT part, [total, random_total] FROM validation_summary "
-            "WHERE measure = 'support' AND evidence = 'open or p300'",
-        )
-    )
+    query = """SELECT part, [total, random_total] FROM validation_summary
+        WHERE measure = 'support' AND evidence = 'open or p300'"""
+    totals = dict(rows(demo, query))
     held_out, everything = rows(
         demo, "SELECT count(*) FILTER (chrom = 'chr3'), count(*) FROM predictions WHERE run = 'boost'"
     )[0]
@@ -139,14 +130,8 @@ def test_held_out_calls_are_shown_apart_with_matched_random_loci(demo):
 def test_the_report_is_self_contained_and_its_plots_are_svg(demo, tmp_path, run, expected):
     demo.report(run, tmp_path / "r.html", plots=tmp_path / "plots")
     page = (tmp_path / "r.html").read_text()
-    assert {file.stem for file in (tmp_path / "plots").iterdir()} == {
-        "support",
-        "curves",
-        "profiles",
-        "methylome",
-        "verdicts",
-        "examples",
-    } | expected
+    always = {"support", "curves", "profiles", "methylome", "verdicts", "examples"}
+    assert {file.stem for file in (tmp_path / "plots").iterdir()} == always | expected
     assert (
         all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page)) and "<script" not in page
     )

@@ -21,13 +21,8 @@ def calls(db, run, where="true"):
 
 
 def distances_to_planted(db, folder, run, sample="liver"):
-    planted = np.array(
-        [
-            int(r[1]) + 300
-            for r in read(folder / "data/planted_enhancers.bed")
-            if r[0] == "chr3" and r[3] in ("shared", sample)
-        ]
-    )
+    every = read(folder / "data/planted_enhancers.bed")
+    planted = np.array([int(row[1]) + 300 for row in every if row[0] == "chr3" and row[3] in ("shared", sample)])
     return np.array([np.abs(planted - call[3]).min() for call in calls(db, run, "chrom = 'chr3'")])
 
 
@@ -35,13 +30,8 @@ def test_held_out_calls_sit_on_the_planted_enhancers_and_off_promoters(demo, dem
     distances = distances_to_planted(demo, demo_folder, "boost")
     assert len(distances) > 50 and np.median(distances) <= 100 and np.mean(distances < 500) > 0.75
     assert one(demo, "SELECT min(tss_distance) FROM validation") > 2500
-    assert (
-        one(
-            demo,
-            "WITH r AS (FROM predictions WHERE run = 'boost') SELECT max(overlap_count) FROM count_overlaps('r', 'r')",
-        )
-        == 1
-    )
+    calls = "WITH r AS (FROM predictions WHERE run = 'boost') "
+    assert one(demo, calls + "SELECT max(overlap_count) FROM count_overlaps('r', 'r')") == 1
 
 
 def test_methylation_alone_and_conservation(demo, demo_folder, tmp_path):
@@ -49,9 +39,8 @@ def test_methylation_alone_and_conservation(demo, demo_folder, tmp_path):
     demo.ingest_conservation(
         write(tmp_path / "c.bg", scores + [(chrom, end, int(end) + 500, 0) for chrom, _, end, _ in scores])
     )
-    assert demo.train_boost(sample="liver", name="m", without="marks,sequence", holdout="chr3")["inputs"].to_list() == [
-        ["methylation", "phastCons"]
-    ]
+    model = demo.train_boost(sample="liver", name="m", without="marks,sequence", holdout="chr3")
+    assert model["inputs"].to_list() == [["methylation", "phastCons"]]
     demo.predict("m", name="r", chroms="chr3", top=50)
     assert np.mean(distances_to_planted(demo, demo_folder, "r") < 500) > 0.9
 
@@ -59,13 +48,8 @@ def test_methylation_alone_and_conservation(demo, demo_folder, tmp_path):
 def test_held_out_peaks_touch_nothing_and_workers_do_not_matter(demo, demo_folder, tmp_path):
     demo.train_boost(name="a", positives="p300", workers=1, **QUICK)
     peaks = read(demo_folder / "data/liver.p300.narrowPeak")
-    demo.ingest_peaks(
-        write(
-            tmp_path / "p.bed", [row for row in peaks if row[0] != "chr3"] + [["chr3", 50_000, 50_300, *peaks[0][3:]]]
-        ),
-        sample="liver",
-        target="EP300",
-    )
+    changed = [row for row in peaks if row[0] != "chr3"] + [["chr3", 50_000, 50_300, *peaks[0][3:]]]
+    demo.ingest_peaks(write(tmp_path / "p.bed", changed), sample="liver", target="EP300")
     demo.train_boost(name="b", positives="EP300", workers=3, **QUICK)
     for name in "ab":
         demo.predict(name, name=name)
@@ -98,14 +82,8 @@ def test_neither_depth_nor_chroms_nor_blocks_change_the_calls(demo, tmp_path, mo
 
 
 def test_the_minimal_set_leaves_out_a_mark_of_pure_noise(demo, tmp_path):
-    demo.ingest_signal(
-        write(
-            tmp_path / "n.bg",
-            [(f"chr{c}", s, s + 500, 1 + s * 7919 % 13) for c in (1, 2, 3) for s in range(0, 3_000_000, 500)],
-        ),
-        sample="liver",
-        mark="noise",
-    )
+    noise = [(f"chr{c}", s, s + 500, 1 + s * 7919 % 13) for c in (1, 2, 3) for s in range(0, 3_000_000, 500)]
+    demo.ingest_signal(write(tmp_path / "n.bg", noise), sample="liver", mark="noise")
     demo.train_boost(name="m", marks="noise,H3K27ac", **QUICK)
     assert rows(demo, "SELECT mark, in_minimal_set FROM mark_importance WHERE model = 'm' ORDER BY rank") == [
         ("H3K27ac", True),

@@ -43,9 +43,8 @@ def test_the_working_set_solver_finds_the_svm_of_all_the_loci():
     settings = Settings((0, 1), 1000, 100, 0, 10.0, 1.0)
     features = settings.cut(loci.base_profiles, 100).reshape(660, -1)
     full = SVC(C=10, gamma=settings.gamma, class_weight={True: 1, False: 0.1}).fit(features, labels)
-    assert Trainer(loci, settings).fit(np.ones(660, bool)).values == pytest.approx(
-        full.decision_function(features), abs=0.02
-    )
+    fit = Trainer(loci, settings).fit(np.ones(660, bool))
+    assert fit.values == pytest.approx(full.decision_function(features), abs=0.02)
 
 
 def test_metrics_agree_with_scikit_learn_and_calibration_recovers_a_known_curve():
@@ -116,18 +115,8 @@ def test_the_search_finds_the_informative_marks_among_38(tmp_path):
 
 
 def test_a_long_search_resumes_with_the_same_result(demo, monkeypatch, caplog):
-    options = {
-        "sample": "liver",
-        "workers": 1,
-        "restarts": 3,
-        "population": 4,
-        "generations": 160,
-        "window": 1000,
-        "shift": 0,
-        "bin": 200,
-        "c": 1,
-        "width": 1,
-    }
+    fixed = {"window": 1000, "shift": 0, "bin": 200, "c": 1, "width": 1}
+    options = {"sample": "liver", "workers": 1, "restarts": 3, "population": 4, "generations": 160, **fixed}
     race = search._race
     demo.train_chroma(name="whole", **options)
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):

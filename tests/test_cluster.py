@@ -42,16 +42,8 @@ def test_the_cluster_gives_the_local_results_even_when_a_worker_dies(cluster, de
         demo, "SELECT dataset, row_count FROM datasets WHERE source_file IS NOT NULL AND kind <> 'enrichment'"
     )
     with ThreadPoolExecutor() as background:
-        training = background.submit(
-            db.train_chroma,
-            sample="liver",
-            name="chroma",
-            holdout="chr3",
-            restarts=2,
-            population=12,
-            generations=5,
-            scheduler=address,
-        )
+        as_the_demo = {"sample": "liver", "holdout": "chr3", "restarts": 2, "population": 12, "generations": 5}
+        training = background.submit(db.train_chroma, name="chroma", scheduler=address, **as_the_demo)
         while not training.done() and not all(client.processing().values()):
             time.sleep(0.01)
         assert not training.done()

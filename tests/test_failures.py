@@ -67,17 +67,9 @@ def test_a_kill_at_any_moment_leaves_the_store_whole(tmp_path):
 
 @pytest.mark.parametrize("command", ["ingest", "train", "predict"])
 def test_a_full_disk_leaves_the_store_whole(demo, demo_folder, command):
+    track = demo_folder / "data/liver.H3K27ac.bw"
     words = {
-        "ingest": [
-            "ingest",
-            "signal",
-            demo.path,
-            demo_folder / "data/liver.H3K27ac.bw",
-            "--sample",
-            "new",
-            "--mark",
-            "m",
-        ],
+        "ingest": ["ingest", "signal", demo.path, track, "--sample", "new", "--mark", "m"],
         "train": ["train", "chroma", demo.path, "--sample", "liver", "--name", "new", "--no-search"],
         "predict": ["predict", demo.path, "boost", "--name", "new"],
     }[command]
@@ -98,11 +90,9 @@ def test_parallel_ingests_all_land_and_one_name_has_one_winner(db, tmp_path):
     targets = [f"t{number}" for number in range(8)] + ["same", "same"]
     files = [write(tmp_path / f"{number}.bed", [("chr1", number, number + 1)] * 2000) for number in range(len(targets))]
     with duckdb.connect(tmp_path / "c.duckdb") as reader:
+        ingest = [ENHDB, "ingest", "peaks", db.path, "--sample", "s"]
         writers = [
-            subprocess.Popen(
-                [ENHDB, "ingest", "peaks", db.path, file, "--sample", "s", "--target", target],
-                stdout=subprocess.DEVNULL,
-            )
+            subprocess.Popen([*ingest, file, "--target", target], stdout=subprocess.DEVNULL)
             for file, target in zip(files, targets, strict=True)
         ]
         while any(writer.poll() is None for writer in writers):

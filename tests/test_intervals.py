@@ -116,15 +116,12 @@ def test_merge_joins_touching_intervals(ask, a):
 
 
 def test_macros_take_ctes_and_keep_other_columns(ask):
-    ctes = (
-        """WITH a AS (SELECT 'chr1' AS chrom, 0 AS start, 9 AS "end", 'x' AS name), """
-        """b AS (SELECT * REPLACE (5 AS start, 'y' AS name) FROM a) """
-    )
+    ctes = """WITH a AS (SELECT 'chr1' AS chrom, 0 AS start, 9 AS "end", 'x' AS name),
+    b AS (SELECT * REPLACE (5 AS start, 'y' AS name) FROM a) """
     assert ask(ctes + "SELECT name, name_b, overlap_bp FROM overlap('a', 'b')") == {("x", "y", 4): 1}
     assert ask(ctes + "SELECT name, name_b, distance FROM nearest('a', 'b')") == {("x", "y", 0): 1}
-    assert ask(ctes + """, c AS (FROM subtract('a', 'b')) SELECT name, "end" FROM subtract('c', 'b')""") == {
-        ("x", 5): 1
-    }
+    twice = """, c AS (FROM subtract('a', 'b')) SELECT name, "end" FROM subtract('c', 'b')"""
+    assert ask(ctes + twice) == {("x", 5): 1}
 
 
 def test_an_empty_interval_overlaps_nothing(ask):

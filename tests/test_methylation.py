@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import rows, write, write_bigwig
+from helpers import one, rows, write, write_bigwig
 
 import enhdb
 from enhdb.errors import UserError
@@ -207,9 +207,8 @@ def test_lifted_cpgs_are_anchored_again_on_an_inverted_chain(sequenced, tmp_path
     chain = write(tmp_path / "a.chain", f"chain 1 old {size + 100} + 0 {size} chr1 {size} - 0 {size} 1\n{size}\n")
     mirrored = [("old", size - p - 1, t, m) for p, _, m, t in POOLED] + [("old", size + 50, 5, 5)]
     assert table(sequenced, write(tmp_path / "a.tab", mirrored), liftover=chain) == TABLE
-    assert rows(sequenced, "SELECT details ->> 'left_out_why' FROM datasets WHERE kind = 'methylation'") == [
-        ("1 not lifted",)
-    ]
+    why = one(sequenced, "SELECT details ->> 'left_out_why' FROM datasets WHERE kind = 'methylation'")
+    assert why == "1 not lifted"
 
 
 @pytest.mark.parametrize("content", ["chr pos meth unmeth\nchr1 500 9 1\n", "chr\tpos\tN\tX\nchr1\t500\t10\t9\n"])

@@ -57,12 +57,8 @@ def test_the_same_segments_as_methylseekr(real, sample, file, n):
 def test_the_same_pmds_and_observed_runs(real, sample):
     ours = rows(real, f"""SELECT start + 1, "end", cpgs FROM segments WHERE sample = '{sample}' AND type = 'PMD'""")
     assert ours == [(int(r[1]), int(r[2]), int(r[4])) for r in read(PEER / f"{sample}.PMDs.tsv.gz") if r[3] == "PMD"]
-    observed = {
-        (level, n): count
-        for level, n, count in rows(
-            real, f"SELECT max_level, min_cpgs, observed FROM segment_fdr WHERE sample = '{sample}'"
-        )
-    }
+    table = rows(real, f"SELECT max_level, min_cpgs, observed FROM segment_fdr WHERE sample = '{sample}'")
+    observed = {(level, n): count for level, n, count in table}
     assert observed == pytest.approx(
         {(float(r[0]), int(r[1])): int(r[3]) for r in read(PEER / f"{sample}.FDRs.tsv.gz")[1:]}, rel=0.01, abs=1
     )
@@ -142,14 +138,8 @@ def test_the_sets_follow_the_ranks_and_the_negatives_avoid_lmrs(demo):
         and sets["LP"][1] + 1 == sets["LN"][0]
         and sets["RN"][2] == sets["LN"][1]
     )
-    assert (
-        one(
-            demo,
-            """SELECT count(*) FROM overlap('lmr_sets', 'segments') """
-            """WHERE ("set" = 'RN' AND type_b = 'LMR') OR chrom = 'chr3'""",
-        )
-        == 0
-    )
+    misplaced = """("set" = 'RN' AND type_b = 'LMR') OR chrom = 'chr3'"""
+    assert one(demo, f"SELECT count(*) FROM overlap('lmr_sets', 'segments') WHERE {misplaced}") == 0
 
 
 def test_positive_windows_are_joined_and_the_coverage_is_capped(demo):
@@ -163,9 +153,8 @@ def test_positive_windows_are_joined_and_the_coverage_is_capped(demo):
             expected[-1][2:] = [centre + 1000, *max(expected[-1][3:], [score, centre])]
         else:
             expected.append([chrom, centre - 1000, centre + 1000, score, centre])
-    assert rows(demo, """SELECT chrom, start, "end", score, summit FROM predictions WHERE run = 'r'""") == list(
-        map(tuple, expected)
-    )
+    calls = rows(demo, """SELECT chrom, start, "end", score, summit FROM predictions WHERE run = 'r'""")
+    assert calls == list(map(tuple, expected))
     covered = one(
         demo,
         """WITH r AS (FROM predictions WHERE run = 'r' AND chrom = 'chr1') SELECT sum("end" - start) """

@@ -278,6 +278,10 @@ def test_a_row_in_another_layout_does_not_vanish(db, tmp_path, content):
         ("chr1\t1000\t9000\tA\t0\t-1\nchr1\t100\t200\tB\t0\t1\n", [100, 8999]),
         ("Gene start (bp),Gene end (bp),Chromosome/scaffold name,Strand\n1001,9000,1,-1\n101,200,1,1\n", [100, 8999]),
         ("chr1\t500\t1501\tA\t0\t-\nchr1\t2500\t3501\tB\t0\t+\n", [1000, 3000]),
+        (
+            "chr1\t0\t701\tA\t0\t+\nchr1\t500\t1501\tB\t0\t-\nchr1\t2500\t3501\tC\t0\t+\nchr1\t99400\t100000\tD\t0\t+\n",
+            [200, 1000, 3000, 99_900],
+        ),
     ],
 )
 def test_tss_lists(db, tmp_path, content, sites):

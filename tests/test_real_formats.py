@@ -115,9 +115,8 @@ def test_gene_models_and_a_ucsc_table(sequenced):
     }
     assert len(sites["bed12"] & sites["gtf"]) > 0.9 * len(sites["bed12"])
     sequenced.ingest_annotation(FORMATS / "CpGi.hg19.table.txt.gz", kind="cpg_island")
-    assert rows(sequenced, "SELECT count(*), first(name ORDER BY chrom, start) FROM annotated('cpg_island', '')") == [
-        (28_691, "CpG: 116")
-    ]
+    islands = rows(sequenced, "SELECT count(*), first(name ORDER BY chrom, start) FROM annotated('cpg_island', '')")
+    assert islands == [(28_691, "CpG: 116")]
 
 
 def test_vista_and_starr(sequenced):
@@ -146,12 +145,8 @@ def test_fraction_bedgraph_with_and_without_sequence(sequenced, tmp_path):
 def test_methylation_of_another_assembly_is_refused_and_lifts(sequenced, name, chain, total):
     with pytest.raises(UserError, match="another assembly"):
         sequenced.ingest_methylation(FORMATS / name, sample=chain)
-    assert (
-        sequenced.ingest_methylation(FORMATS / name, sample=chain, liftover=REFERENCE / f"{chain}.over.chain.gz")[
-            "share_on_cg"
-        ].item()
-        > 0.97
-    )
+    lifted = sequenced.ingest_methylation(FORMATS / name, sample=chain, liftover=REFERENCE / f"{chain}.over.chain.gz")
+    assert lifted["share_on_cg"].item() > 0.97
     reads = sum(int(row[total]) for row in read(FORMATS / name) if row[total].isdigit())
     assert 0.95 * reads < one(sequenced, f"SELECT sum(coverage) FROM methylation WHERE sample = '{chain}'") <= reads
 

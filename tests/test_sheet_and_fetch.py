@@ -100,9 +100,8 @@ def test_fetch_loads_the_reference_resumes_and_caches(cli, mirror, tmp_path):
     files["fantom"].write_bytes(whole[:20])
     assert "annotation/fantom" in cli.fails("fetch", tmp_path / "a", *options)
     files["fantom"].write_bytes(whole)
-    assert [row["dataset"] for row in cli("fetch", tmp_path / "a", *options) if row["status"] != "kept"] == [
-        "annotation/fantom"
-    ]
+    retried = [row["dataset"] for row in cli("fetch", tmp_path / "a", *options) if row["status"] != "kept"]
+    assert retried == ["annotation/fantom"]
     for file in files.values():
         file.unlink()
     cli("fetch", tmp_path / "b", *options)
@@ -122,9 +121,6 @@ def test_fetch_loads_the_reference_resumes_and_caches(cli, mirror, tmp_path):
 def test_a_stray_quote_does_not_swallow_rows_and_na_is_empty(db, folder):
     with pytest.raises(UserError, match=r"line 2.*quotation marks"):
         db.ingest_sheet(write(folder / "a.csv", [(*SHEET[0], "notes"), (*SHEET[1], '"5 inch'), SHEET[3]], ","))
-    db.ingest_sheet(
-        write(
-            folder / "b.csv", "sample,type,file,kind\nNA,annotation,in/a.bed,blacklist\n#1,annotation,in/a.bed,other\n"
-        )
-    )
+    text = "sample,type,file,kind\nNA,annotation,in/a.bed,blacklist\n#1,annotation,in/a.bed,other\n"
+    db.ingest_sheet(write(folder / "b.csv", text))
     assert rows(db, "SELECT kind, sample FROM annotations") == [("blacklist", None), ("other", "#1")]

@@ -73,14 +73,8 @@ def test_a_bigwig_is_the_same_across_pieces_gaps_and_workers(db, tmp_path, monke
 
 def test_a_wig_block_carries_across_chunks(db, tmp_path, monkeypatch):
     monkeypatch.setattr(text, "CHUNK_CHARACTERS", 16)
-    db.ingest_signal(
-        write(
-            tmp_path / "a.wig",
-            "fixedStep chrom=chr2 start=101 step=200 span=100\n" + "".join(f"{n}\n" for n in range(1, 41)),
-        ),
-        sample="s",
-        mark="m",
-    )
+    wig = "fixedStep chrom=chr2 start=101 step=200 span=100\n" + "".join(f"{n}\n" for n in range(1, 41))
+    db.ingest_signal(write(tmp_path / "a.wig", wig), sample="s", mark="m")
     assert stored(db, "m")[1:80:2].tolist() == list(range(1, 41))
 
 
@@ -174,26 +168,15 @@ def test_a_bigwig_header_gives_away_another_assembly_but_for_chrm(cli, db, tmp_p
 def test_a_bigwig_in_lexicographic_order_is_read_whole(tmp_path):
     sizes = {f"chr{number}": 1000 for number in range(1, 13)}
     db = enhdb.init(tmp_path / "s", write(tmp_path / "sizes", sizes.items()))
-    db.ingest_signal(
-        write_bigwig(
-            tmp_path / "a.bw", [(chrom, 0, 100, int(chrom[3:])) for chrom in sorted(sizes)], dict(sorted(sizes.items()))
-        ),
-        sample="s",
-        mark="m",
-    )
+    intervals = [(chrom, 0, 100, int(chrom[3:])) for chrom in sorted(sizes)]
+    db.ingest_signal(write_bigwig(tmp_path / "a.bw", intervals, dict(sorted(sizes.items()))), sample="s", mark="m")
     assert rows(db, "SELECT chrom, value FROM signal") == [(chrom, int(chrom[3:])) for chrom in sizes]
 
 
 def test_the_assayed_region_ends_at_gaps_of_500_kb(tmp_path):
     db = enhdb.init(tmp_path / "s", write(tmp_path / "sizes", [("chr1", 5_000_000), ("chr2", 3_000_000)]))
-    db.ingest_signal(
-        write(
-            tmp_path / "a.bg",
-            [("chr1", 400_000, 400_200, 1), ("chr1", 2_000_025, 2_000_975, 0), ("chr1", 4_600_000, 4_600_200, 1)],
-        ),
-        sample="s",
-        mark="a",
-    )
+    sparse = [("chr1", 400_000, 400_200, 1), ("chr1", 2_000_025, 2_000_975, 0), ("chr1", 4_600_000, 4_600_200, 1)]
+    db.ingest_signal(write(tmp_path / "a.bg", sparse), sample="s", mark="a")
     db.ingest_signal(
         write(tmp_path / "b.bg", [("chr1", 900_100, 900_300, 1), ("chr1", 1_400_300, 1_400_500, 1)]),
         sample="s",

@@ -190,7 +190,6 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
             db.sql(f"SELECT summit, score FROM predictions WHERE run = '{run}' ORDER BY 1").pl()
             for run in (model, f"new-{model}")
         )
-        assert old["summit"].equals(new["summit"]) and old["score"].to_list() == pytest.approx(
-            new["score"].to_list(), abs=1e-4
-        )
+        assert old["summit"].equals(new["summit"])
+        assert old["score"].to_list() == pytest.approx(new["score"].to_list(), abs=1e-4)
     db.report("boost", tmp_path / "report.html")

@@ -63,12 +63,8 @@ def real(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def summary(real):
-    return {
-        (measure, evidence): counts
-        for measure, evidence, *counts in rows(
-            real, "SELECT measure, evidence, hits, total FROM validation_summary WHERE run = 'mf'"
-        )
-    }
+    summary = rows(real, "SELECT measure, evidence, hits, total FROM validation_summary WHERE run = 'mf'")
+    return {(measure, evidence): counts for measure, evidence, *counts in summary}
 
 
 @pytest.fixture(scope="module")
@@ -161,11 +157,9 @@ def test_recovery(summary, calls, peaks):
 
 
 def test_the_z_test_and_the_curve(real):
-    ((hits, total, random_hits, random_total, z),) = rows(
-        real,
-        "SELECT hits, total, random_hits, random_total, z FROM validation_summary "
-        "WHERE run = 'mf' AND evidence = 'open or p300' AND measure = 'support'",
-    )
+    query = """SELECT hits, total, random_hits, random_total, z FROM validation_summary
+        WHERE run = 'mf' AND evidence = 'open or p300' AND measure = 'support'"""
+    ((hits, total, random_hits, random_total, z),) = rows(real, query)
     assert z**2 == pytest.approx(
         chi2_contingency([[hits, total - hits], [random_hits, random_total - random_hits]], correction=False).statistic
     )
@@ -196,15 +190,9 @@ def test_auroc_on_tested_elements(real, tmp_path):
 def test_compare_agrees_with_the_yardstick(real):
     table = real.compare("hmm", "mf", top=1500)
     for run, supported, on_p300 in table.select("run", "supported", "on_p300").rows():
-        theirs = yardstick().score(
-            rows(
-                real,
-                f"SELECT chrom, summit, score FROM predictions WHERE run = '{run}' AND chrom IN ('chr2', 'chr11', "
-                "'chr20')",
-            ),
-            DATA / "peaks/GM12878",
-            1500,
-        )
+        held_out = f"run = '{run}' AND chrom IN ('chr2', 'chr11', 'chr20')"
+        calls = rows(real, f"SELECT chrom, summit, score FROM predictions WHERE {held_out}")
+        theirs = yardstick().score(calls, DATA / "peaks/GM12878", 1500)
         assert (supported, on_p300) == pytest.approx((theirs["supported"], theirs["p300"]), abs=1e-4)
     assert (table["shared"] + table["unique"] == 1500).all()
     assert (
@@ -222,10 +210,5 @@ def test_a_b_cell_s_enhancers_are_near_immune_genes(real):
     real.ingest_annotation(DATA / "reference/genes.bed.gz", kind="gene")
     result = real.genes("mf", gene_sets=DATA / "reference/go-bp.gmt.gz").row(0, named=True)
     assert result["gene_sets_significant_for_random_loci"] == 0
-    assert (
-        sum(
-            any(word in term for word in ("immune", "lymphocyte", "leukocyte", "B cell", "T cell", "antigen"))
-            for term in result["gene_sets_top"]
-        )
-        >= 3
-    )
+    immune = ("immune", "lymphocyte", "leukocyte", "B cell", "T cell", "antigen")
+    assert sum(any(word in term for word in immune) for term in result["gene_sets_top"]) >= 3

@@ -63,13 +63,12 @@ def compare(
     session = compared[0].regions.session
     session.add("calls", judged.filter(~pl.col("is_random")))
     pairs = session.step("run_overlaps")
-    table = pl.DataFrame(
-        [_row(run, judged, pairs, compared[0]) | {"trained": trained} for run in compared], polars_schema("comparisons")
-    )
+    rows = [_row(run, judged, pairs, compared[0]) | {"trained": trained} for run in compared]
+    table = pl.DataFrame(rows, polars_schema("comparisons"))
     names = table.select("run")
-    matrix = names.join(names.rename({"run": "other_run"}), how="cross").join(
-        pairs.group_by("run", "other_run").len("shared"), on=["run", "other_run"], how="left", maintain_order="left"
-    )
+    cells = names.join(names.rename({"run": "other_run"}), how="cross")
+    counts = pairs.group_by("run", "other_run").len("shared")
+    matrix = cells.join(counts, on=["run", "other_run"], how="left", maintain_order="left")
     name = ",".join(run.name for run in compared)
     inputs = [dataset for run in compared for dataset in (run.manifest, *evidence_datasets(store, run.sample))]
     parameters = {"top": top, "width": width, "chroms": list(chroms), "include_trained": include_trained, "seed": seed}
@@ -87,14 +86,10 @@ def _fair_region(runs: list[Run], chroms: Sequence[str], include_trained: bool) 
             regions.within(region, regions.typed(chroms, "--chroms")), region.filter("trained")
         )
     if region.height and region["trained"].all():
-        note(
-            "a model trained on all of the shared region, which flatters it; train with --holdout for a fair comparison"
-        )
+        note("a model trained on all of the shared region, which flatters it; train with --holdout to be fair")
     elif not include_trained:
         region = region.filter(~pl.col("trained"))
-    region = regions.without(
-        regions.without(region, regions.promoters()), regions.session.sql("FROM annotated('blacklist', $sample)")
-    )
+    region = regions.without(region, regions.promoters(), regions.annotated("blacklist"))
     require_some(region, "the runs scanned no region in common")
     note(f"comparing on {listing(region['chrom'].unique(maintain_order=True))}")
     return region
@@ -106,9 +101,8 @@ def _eligible_calls(run: Run, region: pl.DataFrame, width: int) -> pl.DataFrame:
     places = apart_by_chrom(run.store.genome.numbers(calls["chrom"]), calls["summit"].to_numpy())
     order = np.argsort(places, kind="stable")
     start = pl.col("summit") - width // 2
-    return calls[order[best_apart(places[order], -order, width)]].with_columns(
-        start=start, end=start + width, trained=False
-    )
+    kept = order[best_apart(places[order], -order, width)]
+    return calls[kept].with_columns(start=start, end=start + width, trained=False)
 
 
 def _row(run: Run, judged: pl.DataFrame, pairs: pl.DataFrame, first: Run) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from enhdb.analysis.runs import Run, distinct_runs
 from enhdb.errors import UserError, require_range
 from enhdb.models.regions import SPAN, around_summits
 from enhdb.store import names
-from enhdb.store.publish import drafting
+from enhdb.store.publish import drafting_run
 from enhdb.store.store import Store
 
 
@@ -36,19 +36,11 @@ def consensus(
     groups = [names.as_first_spelt(group, groups, "the group") for group in groups]
     parameters = {"runs": [run.name for run in joined], "groups": groups, "min_samples": min_samples}
     only_sample = joined[0].manifest.sample if len(set(samples)) == 1 else None
-    with drafting(
-        store,
-        f"run/{name}",
-        "predictions",
-        replace=replace,
-        inputs=[run.manifest for run in joined],
-        sample=only_sample,
-        parameters=parameters,
-    ) as draft:
+    inputs = [run.manifest for run in joined]
+    with drafting_run(store, name, only_sample, replace, parameters, inputs) as draft:
         regions = joined[0].regions
-        regions.session.add(
-            "runs", pl.DataFrame({"run": parameters["runs"], "sample": samples, "group": groups or samples})
-        )
+        members = pl.DataFrame({"run": parameters["runs"], "sample": samples, "group": groups or samples})
+        regions.session.add("runs", members)
         regions.session.add("calls", pl.concat(_comparable_calls(run) for run in joined))
         scanned = pl.concat(run.region.with_columns(run=pl.lit(run.name)) for run in joined)
         regions.session.add("scanned", scanned)
@@ -74,6 +66,5 @@ def consensus(
 def _comparable_calls(run: Run) -> pl.DataFrame:
     """Another tool's scores may be on any scale, so those outside 0 to 1 become their rank's share."""
     score = run.calls["score"].fill_null(0)
-    return run.calls.with_columns(
-        run=pl.lit(run.name), score=score if score.is_between(0, 1).all() else score.rank() / len(score)
-    )
+    comparable = score if score.is_between(0, 1).all() else score.rank() / len(score)
+    return run.calls.with_columns(run=pl.lit(run.name), score=comparable)

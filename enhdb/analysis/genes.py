@@ -64,21 +64,16 @@ def genes(
     summary = {"run": linked.name, "calls": linked.calls.height, "genes_linked": links["gene"].n_unique()}
     for label, (file, sets, measured) in tests.items():
         source = file.name.encode(errors="replace").decode()
-        provenance = {
-            "source_file": source,
-            "parameters": {"checksum": sha256(file), "column": column, "top_genes": top_genes},
-        }
-        with drafting_analysis(
-            store, f"enrichment/{linked.name}/{source}", "enrichment", inputs, **provenance
-        ) as draft:
+        dataset = f"enrichment/{linked.name}/{source}"
+        asked = {"checksum": sha256(file), "column": column, "top_genes": top_genes}
+        with drafting_analysis(store, dataset, "enrichment", inputs, source_file=source, parameters=asked) as draft:
             draft.constants = {"run": linked.name, "source": source}
             draft.write("enrichment", table := enrichment(linked, linked.calls, sets, measured))
+        control = enrichment(linked, linked.random_loci(seed), sets, measured)
         summary |= {
             f"{label}_tested": table.height,
             f"{label}_significant": table["significant"].sum(),
-            f"{label}_significant_for_random_loci": enrichment(linked, linked.random_loci(seed), sets, measured)[
-                "significant"
-            ].sum(),
+            f"{label}_significant_for_random_loci": control["significant"].sum(),
             f"{label}_top": table.filter("significant")["term"].head(TERMS_SHOWN).to_list(),
         }
     return summary
@@ -87,13 +82,10 @@ def genes(
 def enrichment(run: Run, loci: pl.DataFrame, sets: pl.DataFrame, measured: pl.DataFrame | None) -> pl.DataFrame:
     """Both of GREAT's tests, against the scanned region. Significant terms rank first, each by the binomial test."""
     session = run.regions.session
-    for name, frame in {
-        "loci": loci,
-        "region": run.region,
-        "gene_sets": sets,
-        "eligible_genes": sets if measured is None else measured,
-    }.items():
-        session.add(name, frame)
+    session.add("loci", loci)
+    session.add("region", run.region)
+    session.add("gene_sets", sets)
+    session.add("eligible_genes", sets if measured is None else measured)
     counts = session.step("term_counts", every_gene=measured is None)
     share = (counts["bases"] / bases_in(run.region)).to_numpy()
     hits = counts["region_hits"].to_numpy()
@@ -111,9 +103,8 @@ def enrichment(run: Run, loci: pl.DataFrame, sets: pl.DataFrame, measured: pl.Da
     }
     both = (pl.col("binomial_q") < SIGNIFICANT_Q) & (pl.col("hypergeometric_q") < SIGNIFICANT_Q)
     table = counts.hstack(pl.DataFrame(columns)).with_columns(significant=both & (pl.col("fold") >= SIGNIFICANT_FOLD))
-    return table.sort("significant", "binomial_p", "z", "term", descending=[True, False, True, False]).with_row_index(
-        "rank", 1
-    )
+    ranked = table.sort("significant", "binomial_p", "z", "term", descending=[True, False, True, False])
+    return ranked.with_row_index("rank", 1)
 
 
 def _matched(listed: pl.DataFrame, known: pl.Series, file: Path) -> pl.DataFrame:
@@ -125,8 +116,8 @@ def _matched(listed: pl.DataFrame, known: pl.Series, file: Path) -> pl.DataFrame
         )
     if lost := sorted(set(listed["gene"]) - set(matched["gene"])):
         note(
-            f"{file}: {len(lost):,} of {listed['gene'].n_unique():,} genes are not in the store's annotation "
-            f"({listing(lost, 3)})"
+            f"{file}: {len(lost):,} of {listed['gene'].n_unique():,} "
+            f"genes are not in the store's annotation ({listing(lost, 3)})"
         )
     return matched
 

@@ -28,10 +28,8 @@ class Run:
         self.calls = calls.sort("score", descending=True, nulls_last=True, maintain_order=True)
         self.regions = Regions(store, self.sample)
         self.region = self._scanned()
-        trained = self.region.filter("trained")
-        self.calls = self.calls.with_columns(
-            trained=pl.Series(self.regions.touching(around_summits(self.calls), trained))
-        )
+        trained = self.regions.touching(around_summits(self.calls), self.region.filter("trained"))
+        self.calls = self.calls.with_columns(trained=pl.Series(trained))
 
     @property
     def model(self) -> Manifest | None:
@@ -55,9 +53,8 @@ class Run:
         region = regions.assayed()
         if regions.touching(summits, region).mean() < LEAST_SHARE_ASSAYED:
             region = regions.usable()
-        return regions.merged(pl.concat([on_chroms(region, set(summits["chrom"])), summits])).with_columns(
-            trained=False
-        )
+        region = on_chroms(region, set(summits["chrom"]))
+        return regions.merged(pl.concat([region, summits])).with_columns(trained=False)
 
 
 def distinct_runs(store: Store, names: Sequence[str]) -> list[Run]:
@@ -82,9 +79,8 @@ def matched_random(regions: Regions, region: pl.DataFrame, calls: pl.DataFrame, 
     summits = calls["summit"].to_numpy().copy()
     for trained in (False, True):
         rows = (calls["trained"] == trained).to_numpy()
-        summits[rows] = random_summits(
-            regions.genome, region.filter(trained=trained), calls["chrom"].filter(rows), rng
-        )["summit"]
+        side = region.filter(trained=trained)
+        summits[rows] = random_summits(regions.genome, side, calls["chrom"].filter(rows), rng)["summit"]
     move = pl.Series(summits) - pl.col("summit")
     return calls.with_columns(pl.col("start", "end", "summit") + move)
 

@@ -9,7 +9,7 @@ from enhdb.analysis.runs import Run
 from enhdb.errors import UserError, require_range
 from enhdb.progress import note
 from enhdb.store import names
-from enhdb.store.publish import drafting
+from enhdb.store.publish import drafting_run
 from enhdb.store.store import Store
 
 
@@ -42,15 +42,7 @@ def stitch(
         raise UserError(f"{source.name} spans several samples; say whose signal to rank by with --sample")
     track = store.require(f"signal/{source.sample}/{mark}")
     parameters = {"run": source.name, "mark": track.name, "gap": gap}
-    with drafting(
-        store,
-        f"run/{name}",
-        "predictions",
-        replace=replace,
-        inputs=[source.manifest, track],
-        sample=source.sample,
-        parameters=parameters,
-    ) as draft:
+    with drafting_run(store, name, source.sample, replace, parameters, [source.manifest, track]) as draft:
         stitched = source.regions.session.step("stitched", sample=track.sample, **parameters)
         signal = stitched["signal"].to_numpy()
         if not signal.any():

@@ -1,5 +1,6 @@
 """A run against the evidence in the store, beside matched random loci."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -31,17 +32,12 @@ MEASURES = {
     "average precision": None,
 }
 HEADLINE = "open or p300"
-EVIDENCE_ORDER = (
-    HEADLINE,
-    "validated",
-    "misclassified",
-    "unknown",
-    "0-2.5 kb",
-    "2.5-10 kb",
-    "10-100 kb",
-    "over 100 kb",
-)
+STATUSES = ("validated", "misclassified", "unknown")
+DISTANCES = ("0-2.5 kb", "2.5-10 kb", "10-100 kb", "over 100 kb")
+EVIDENCE_ORDER = (HEADLINE, *STATUSES, *DISTANCES)
 CURVE_POINTS = 100
+
+Row = dict[str, Any]
 
 
 def validate(store: Store, run: str, *, sample: str | None = None, seed: int = 0) -> pl.DataFrame:
@@ -83,10 +79,8 @@ def judge(run: Run, calls: pl.DataFrame, random: pl.DataFrame) -> pl.DataFrame:
     """The calls, then the random loci, each with its verdicts."""
     session = run.regions.session
     session.add("scaffolds", pl.DataFrame({"chrom": list(run.store.genome.scaffolds)}, {"chrom": pl.String}))
-    session.add(
-        "loci",
-        pl.concat([calls.with_columns(is_random=False), random.with_columns(is_random=True)]).with_row_index("locus"),
-    )
+    loci = pl.concat([calls.with_columns(is_random=False), random.with_columns(is_random=True)])
+    session.add("loci", loci.with_row_index("locus"))
     session.step("evidence")
     session.step("hits")
     session.connection.unregister("evidence")  # it may be millions of rows, and a comparison has a session for each run
@@ -113,39 +107,16 @@ def validation_tables(run: Run, seed: int) -> dict[str, pl.DataFrame]:
         for measure, needs in MEASURES.items()
         if needs and measure not in present
     ]
+    curves = (_support_curve(verdicts.filter(chosen)).with_columns(part=pl.lit(part)) for part, chosen in parts.items())
     return {
         "validation": run.store.genome.sort(verdicts.filter(~pl.col("is_random"))),
         "validation_summary": pl.DataFrame(rows, polars_schema("validation_summary")),
-        "validation_curve": pl.concat(
-            _support_curve(verdicts.filter(chosen)).with_columns(part=pl.lit(part)) for part, chosen in parts.items()
-        ),
+        "validation_curve": pl.concat(curves),
     }
 
 
-def _summary_rows(run: Run, outcomes: pl.DataFrame, elements: pl.DataFrame) -> list[dict[str, Any]]:
-    random = pl.col("is_random")
-    counts = outcomes.group_by("measure", "evidence").agg(
-        pl.col("hits", "total").filter(~random).sum(),
-        pl.col("hits", "total").filter(random).sum().name.prefix("random_"),
-    )
-    rows = counts.filter(pl.col("total") > 0).to_dicts()
-    for row in rows:
-        z, p_value = two_proportion_test(row["hits"], row["total"], row["random_hits"], row["random_total"])
-        random_rate = row["random_hits"] / row["random_total"] if row["random_total"] else None
-        row |= {"rate": row["hits"] / row["total"], "random_rate": random_rate, "z": z, "p_value": p_value}
-    for (annotation,), tested in elements.group_by("annotation"):
-        if tested["positive"].n_unique() == 2:
-            curve = Curve(tested["score"].fill_null(np.finfo(float).min).to_numpy(), tested["positive"].to_numpy())
-            common = {"evidence": annotation, "hits": tested["positive"].sum(), "total": tested.height}
-            rows.append(common | {"measure": "AUROC", "rate": curve.auc, "random_rate": 0.5})
-            rows.append(
-                common
-                | {
-                    "measure": "average precision",
-                    "rate": curve.average_precision,
-                    "random_rate": tested["positive"].mean(),
-                }
-            )
+def _summary_rows(run: Run, outcomes: pl.DataFrame, elements: pl.DataFrame) -> list[Row]:
+    rows = [*_rates(outcomes), *_rankings(elements)]
     own = {each.name: each for each in evidence_datasets(run.store, run.sample) if each.dataset in run.trained_on}
     headline = [each.dataset for each in own.values() if each.details.get("role") in ("open", "p300")]
     for row in rows:
@@ -153,14 +124,37 @@ def _summary_rows(run: Run, outcomes: pl.DataFrame, elements: pl.DataFrame) -> l
             row["note"] = f"the model trained on {', '.join(headline)}"
         elif row["evidence"] in own:
             row["note"] = "the model trained on this"
-    order = [
-        *EVIDENCE_ORDER,
-        *sorted(
-            {row["evidence"] for row in rows} - set(EVIDENCE_ORDER),
-            key=lambda name: (name.startswith(("any ", "among ")), name),
-        ),
-    ]
-    return sorted(rows, key=lambda row: (list(MEASURES).index(row["measure"]), order.index(row["evidence"])))
+    return sorted(rows, key=_place_in_summary)
+
+
+def _rates(outcomes: pl.DataFrame) -> Iterator[Row]:
+    random = pl.col("is_random")
+    counts = outcomes.group_by("measure", "evidence").agg(
+        pl.col("hits", "total").filter(~random).sum(),
+        pl.col("hits", "total").filter(random).sum().name.prefix("random_"),
+    )
+    for row in counts.filter(pl.col("total") > 0).to_dicts():
+        z, p_value = two_proportion_test(row["hits"], row["total"], row["random_hits"], row["random_total"])
+        random_rate = row["random_hits"] / row["random_total"] if row["random_total"] else None
+        yield row | {"rate": row["hits"] / row["total"], "random_rate": random_rate, "z": z, "p_value": p_value}
+
+
+def _rankings(elements: pl.DataFrame) -> Iterator[Row]:
+    """How well the scores rank the elements that tested positive above those that did not."""
+    for (annotation,), tested in elements.group_by("annotation"):
+        positive = tested["positive"]
+        if positive.n_unique() == 2:
+            curve = Curve(tested["score"].fill_null(np.finfo(float).min).to_numpy(), positive.to_numpy())
+            row = {"evidence": annotation, "hits": positive.sum(), "total": tested.height}
+            yield row | {"measure": "AUROC", "rate": curve.auc, "random_rate": 0.5}
+            chance = positive.mean()
+            yield row | {"measure": "average precision", "rate": curve.average_precision, "random_rate": chance}
+
+
+def _place_in_summary(row: Row) -> tuple[int, int, bool, str]:
+    name = row["evidence"]
+    fixed_place = EVIDENCE_ORDER.index(name) if name in EVIDENCE_ORDER else len(EVIDENCE_ORDER)
+    return list(MEASURES).index(row["measure"]), fixed_place, name.startswith(("any ", "among ")), name
 
 
 def _support_curve(verdicts: pl.DataFrame) -> pl.DataFrame:

@@ -33,8 +33,8 @@ def parse(verb: Callable[..., Any], words: list[str]) -> tuple[list[str], dict[s
         following = words[index + 1 + ("=" not in word) :][:1]
         if name == "control" and "files" in known and following and not FLAG.fullmatch(following[0]):
             raise UserError(
-                f"is {following[0]} a control or a replicate? Join controls with commas, "
-                "and put replicates before --control"
+                f"is {following[0]} a control or a replicate? "
+                "Join controls with commas, and put replicates before --control"
             )
         prepared.append(word)
     parsed = []

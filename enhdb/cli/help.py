@@ -9,18 +9,17 @@ from enhdb.store.render import display
 
 WIDTH = 100
 PYTHON_ONLY = ("tables",)
+FORMAT_OPTION = ("--format FORMAT", "table, tsv, csv or json")
+JSON_OPTION = ("--json", "print the result as JSON")
 
 
 def overview(group: str) -> str:
     """The commands that start with these words; nothing if there are none."""
-    chosen = {
-        name: summary for name, (_, _, summary) in verbs.VERBS.items() if not group or name.startswith(group + " ")
-    }
-    lines = "".join(f"  {name:21}{summary}\n" for name, summary in chosen.items())
-    return (
-        lines
-        and f"Usage: enhdb COMMAND ...\n\n{lines}\n`enhdb COMMAND --help` describes one. New here? Try `enhdb demo`."
-    )
+    chosen = [name for name in verbs.VERBS if not group or name.startswith(group + " ")]
+    if not chosen:
+        return ""
+    lines = "".join(f"  {name:21}{verbs.summary(name)}\n" for name in chosen)
+    return f"Usage: enhdb COMMAND ...\n\n{lines}\n`enhdb COMMAND --help` describes one. New here? Try `enhdb demo`."
 
 
 def command_help(command: str) -> str:
@@ -40,12 +39,9 @@ def command_help(command: str) -> str:
             usage.append(label if required else f"[{label}]")
         default = "" if required or switch or each.default in (None, ()) else f" (default {display(each.default)})"
         entries.append((label, " ".join(meanings[name].split()) + default))
-    entries.append(
-        ("--format FORMAT", "table, tsv, csv or json") if command == "sql" else ("--json", "print the result as JSON")
-    )
+    entries.append(FORMAT_OPTION if command == "sql" else JSON_OPTION)
     indent = max(len(label) for label, _ in entries) + 4
-    listed = (
-        textwrap.fill(f"  {label:{indent - 2}}{text}", WIDTH, subsequent_indent=" " * indent) for label, text in entries
-    )
+    wrapper = textwrap.TextWrapper(WIDTH, subsequent_indent=" " * indent)
+    listed = (wrapper.fill(f"  {label:{indent - 2}}{text}") for label, text in entries)
     paragraphs = (textwrap.fill(paragraph, WIDTH) for paragraph in description.split("\n\n"))
     return "\n\n".join([f"Usage: {' '.join(usage)} [options]", *paragraphs, "\n".join(listed)])

@@ -1,11 +1,11 @@
 """The `enhdb` command."""
 
-import difflib
 import errno
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from difflib import get_close_matches
 from typing import Any
 
 import duckdb
@@ -70,8 +70,7 @@ def _dispatch(words: list[str]) -> None:
     format = "json" if named.pop("json", "false").lower() != "false" else "table"
     if command == "sql":
         format = choose(named.pop("format", format), TEXT_FORMATS, "--format")
-    values, keywords = options.bind(verb, positional, named)
-    _print(verb(*values, **keywords), format)
+    _print(options.call(verb, positional, named), format)
 
 
 def _without_command(words: list[str]) -> str:
@@ -80,13 +79,9 @@ def _without_command(words: list[str]) -> str:
     group = [word for word in words if word not in HELP_FLAGS][:2]
     if text := overview(" ".join(group)):
         return text
-    close = difflib.get_close_matches(" ".join(group), verbs.VERBS, 1) or difflib.get_close_matches(
-        group[0], verbs.VERBS, 1
-    )
-    choices = overview(group[0]) or (
-        f"Did you mean `enhdb {close[0]}`?" if close else "`enhdb --help` lists the commands."
-    )
-    raise UserError(f"{' '.join(group)!r} is not a command. {choices}")
+    close = [match for typed in (" ".join(group), group[0]) for match in get_close_matches(typed, verbs.VERBS, 1)]
+    hint = f"Did you mean `enhdb {close[0]}`?" if close else "`enhdb --help` lists the commands."
+    raise UserError(f"{' '.join(group)!r} is not a command. {overview(group[0]) or hint}")
 
 
 def _print(result: Any, format: str) -> None:

@@ -12,6 +12,7 @@ from enhdb.progress import note
 
 SIZES = {"chr1": 5_000_000, "chr2": 4_000_000, "chr3": 3_000_000}
 MARKER = "SIMULATED.txt"
+MARKER_TEXT = "Everything in this folder is simulated by `enhdb demo`. It says nothing of real accuracy.\n"
 
 
 def demo(dir: Path = Path("enhdb-demo"), *, replace: bool = False) -> dict[str, Any]:
@@ -29,9 +30,7 @@ def demo(dir: Path = Path("enhdb-demo"), *, replace: bool = False) -> dict[str, 
     elif dir.exists() and any(dir.iterdir()):
         raise UserError(f"{dir} holds other files; name a new or empty folder")
     dir.mkdir(parents=True, exist_ok=True)
-    (dir / MARKER).write_text(
-        "Everything in this folder is simulated by `enhdb demo`. It says nothing of real accuracy.\n"
-    )
+    (dir / MARKER).write_text(MARKER_TEXT)
     note(f"simulating a {sum(SIZES.values()) // 10**6} Mb genome in {data}")
     Simulation(SIZES).write(data)
     _run("init", store, data / "genome.sizes", assembly="simulated")
@@ -45,12 +44,11 @@ def demo(dir: Path = Path("enhdb-demo"), *, replace: bool = False) -> dict[str, 
     _run("genes", store, "boost", gene_sets=data / "gene_sets.gmt.gz")
     _run("export", store, dir / "enhancers.bed", run="boost", replace=True)
     _run("report", store, "boost", dir / "report.html", replace=True)
+    supported = [f"{run} {share:.0%}" for run, share in compared.select("run", "supported").iter_rows()]
     return {
         "data": f"simulated, in {data}",
         "store": str(store),
-        "supported_on_held_out_chr3": [
-            f"{run} {share:.0%}" for run, share in compared.select("run", "supported").iter_rows()
-        ],
+        "supported_on_held_out_chr3": supported,
         "enhancers": str(dir / "enhancers.bed"),
         "report": str(dir / "report.html"),
     }
@@ -59,6 +57,4 @@ def demo(dir: Path = Path("enhdb-demo"), *, replace: bool = False) -> dict[str, 
 def _run(command: str, *positional: Any, **named: Any) -> Any:
     flags = [word for name, value in named.items() for word in (options.flag(name), value) if word is not True]
     note(f"$ enhdb {command} {shlex.join(map(str, [*positional, *flags]))}")
-    verb = verbs.load(command)
-    values, keywords = options.bind(verb, positional, named)
-    return verb(*values, **keywords)
+    return options.call(verbs.load(command), positional, named)

@@ -67,15 +67,13 @@ class Simulation:
         with pyBigWig.open(str(path), "w") as out:
             out.addHeader(list(self.sizes.items()), maxZooms=2)
             for chrom, counts in self.signal(sample, mark):
-                out.addEntries(
-                    chrom, 0, values=counts[: self.sizes[chrom] // BIN_BP].astype(float), span=BIN_BP, step=BIN_BP
-                )
+                whole_bins = counts[: self.sizes[chrom] // BIN_BP].astype(float)
+                out.addEntries(chrom, 0, values=whole_bins, span=BIN_BP, step=BIN_BP)
 
     def write_peaks(self, path: Path, elements: pl.DataFrame, share: float) -> None:
         """As narrowPeak. Strong elements are likelier to be seen."""
-        seen = elements.filter(
-            self.rng.random(elements.height) < share * np.minimum(elements["strength"].to_numpy() + 0.3, 1)
-        )
+        chance = share * np.minimum(elements["strength"].to_numpy() + 0.3, 1)
+        seen = elements.filter(self.rng.random(elements.height) < chance)
         columns = {
             "name": pl.lit("."),
             "score": (100 * pl.col("strength")).cast(int),
@@ -94,9 +92,8 @@ class Simulation:
         letters[islands] = np.frombuffer(b"ATCCGG", np.uint8)[self.rng.integers(0, 6, islands.shape)]
         centres = here.filter(pl.col("type") != "promoter")["centre"].to_numpy()
         for motif in (*MOTIFS * 6, *[b"CG"] * 6):
-            letters[(centres + self.rng.integers(-300, 300, len(centres)))[:, None] + np.arange(len(motif))] = list(
-                motif
-            )
+            starts = centres + self.rng.integers(-300, 300, len(centres))
+            letters[starts[:, None] + np.arange(len(motif))] = list(motif)
         letters[:1000] = ord("N")
         return letters
 
@@ -109,21 +106,17 @@ class Simulation:
             after = np.searchsorted(cpgs, centres + reach)
             levels[expand(first, after - first)[0]] = level
         coverage = self.rng.poisson(24, len(cpgs)) + 1
-        return pl.DataFrame(
-            {"chrom": chrom, "position": cpgs + 1, "total": coverage, "methylated": self.rng.binomial(coverage, levels)}
-        )
+        methylated = self.rng.binomial(coverage, levels)
+        return pl.DataFrame({"chrom": chrom, "position": cpgs + 1, "total": coverage, "methylated": methylated})
 
     def write_sequence_and_methylome(self, fasta: Path, methylome: Path, sample: str) -> None:
         with fasta.open("wb") as bases, methylome.open("wb") as calls:
             for chrom in self.sizes:
                 letters = self.bases(chrom)
                 lines = np.pad(letters, (0, -len(letters) % 100), constant_values=ord("\n")).reshape(-1, 100)
-                bases.write(
-                    f">{chrom}\n".encode() + np.pad(lines, ((0, 0), (0, 1)), constant_values=ord("\n")).tobytes()
-                )
-                self.methylome(sample, chrom, cg_positions(letters)).write_csv(
-                    calls, separator="\t", include_header=False
-                )
+                bases.write(f">{chrom}\n".encode() + np.insert(lines, 100, ord("\n"), axis=1).tobytes())
+                counts = self.methylome(sample, chrom, cg_positions(letters))
+                counts.write_csv(calls, separator="\t", include_header=False)
 
     def write_annotations(self, folder: Path) -> None:
         promoters = self.of_type("promoter").with_row_index()
@@ -141,13 +134,8 @@ class Simulation:
         write_bed(folder / "fantom.bed", enhancers.sample(fraction=0.3, seed=self.seed), 200)
         write_bed(folder / "conserved.bed", self.elements.sample(fraction=0.5, seed=self.seed), 150)
         tested = self.of_type("shared", "poised").sample(fraction=0.6, seed=self.seed)
-        write_bed(
-            folder / "vista.bed",
-            tested,
-            600,
-            name=pl.lit("."),
-            status=pl.col("type").replace({"shared": "positive", "poised": "negative"}),
-        )
+        status = pl.col("type").replace({"shared": "positive", "poised": "negative"})
+        write_bed(folder / "vista.bed", tested, 600, name=pl.lit("."), status=status)
         write_bed(folder / "planted_enhancers.bed", enhancers, 300, name=pl.col("type"))
         names = genes["name"].to_list()
         sets = (
@@ -194,7 +182,6 @@ def cg_positions(letters: np.ndarray) -> np.ndarray:
 
 
 def write_bed(path: Path, elements: pl.DataFrame, reach: int, **columns: pl.Expr) -> None:
-    rows = elements.sort("chrom", "centre").select(
-        "chrom", start=pl.col("centre") - reach, end=pl.col("centre") + reach, **columns
-    )
+    centre = pl.col("centre")
+    rows = elements.sort("chrom", centre).select("chrom", start=centre - reach, end=centre + reach, **columns)
     rows.write_csv(path, separator="\t", include_header=False)

@@ -5,21 +5,11 @@ from pathlib import Path
 import polars as pl
 
 from enhdb.errors import UserError, at_line, listing
-from enhdb.formats.table import Table, column_key, is_number
+from enhdb.formats.table import Table, column_key, column_keys, is_number
 from enhdb.formats.text import lines
 
 GENE_NAMES = ("symbol", "genesymbol", "genename", "hgncsymbol", "externalgenename", "gene", "name", "geneid", "id")
-CHANGE_NAMES = (
-    "log2foldchange",
-    "logfc",
-    "log2fc",
-    "lfc",
-    "avglog2fc",
-    "logfoldchange",
-    "log2ratio",
-    "foldchange",
-    "fc",
-)
+CHANGE_NAMES = column_keys("log2FoldChange, logFC, log2FC, LFC, avg_log2FC, logFoldChange, log2Ratio, foldChange, FC")
 
 
 def read_gene_sets(path: Path) -> pl.DataFrame:
@@ -32,12 +22,8 @@ def read_gene_sets(path: Path) -> pl.DataFrame:
                 raise at_line(path, number, "a GMT row is a term, a description and its genes, separated by tabs")
             terms.append(fields[0])
             members.append([gene.upper() for gene in fields[2:] if gene])
-    return (
-        pl.DataFrame({"term": terms, "gene": members}, {"term": str, "gene": pl.List(str)})
-        .explode("gene")
-        .drop_nulls()
-        .unique()
-    )
+    sets = pl.DataFrame({"term": terms, "gene": members}, {"term": str, "gene": pl.List(str)})
+    return sets.explode("gene").drop_nulls().unique()
 
 
 def read_expression(path: Path, column: str | None = None) -> pl.DataFrame:

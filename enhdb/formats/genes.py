@@ -11,6 +11,8 @@ from enhdb.formats.rows import Rows, Source
 from enhdb.formats.table import Table, is_number
 
 TRANSCRIPT = ["chrom", "strand", "name", "transcript"]
+PARENT_KEYS = {"GTF": ("transcript_id", "gene_id"), "GFF3": ("Parent",)}
+NAME_KEYS = {"GTF": ("gene_name", "gene_id"), "GFF3": ("gene_name", "gene", "Name", "ID")}
 
 
 def read_gene_model(table: Table, sizes: dict[str, int]) -> Source | None:
@@ -46,9 +48,8 @@ def _integer_lists(rows: Rows, count_column: int) -> list[pl.Series]:
     for column in (count_column + 1, count_column + 2):
         text = rows.text(column, "list of exons")
         values = text.str.strip_chars_end(",").str.split(",").cast(pl.List(pl.Int64), strict=False)
-        rows.refuse(
-            values.list.drop_nulls().list.len() != counts, "{!r} is not a list of {} whole numbers", text, counts
-        )
+        miscounted = values.list.drop_nulls().list.len() != counts
+        rows.refuse(miscounted, "{!r} is not a list of {} whole numbers", text, counts)
         lists.append(values)
     return lists
 
@@ -88,28 +89,22 @@ def _gff_exons(table: Table, format: str) -> Iterator[pl.DataFrame]:
     parts = []
     for batch in table.batches(stop_at="##FASTA"):
         rows = batch.where(batch.frame.select(wanted).to_series())
-        parts.append(
-            rows.batch(
-                **rows.span(0, 3, 4, one_based=True),
-                strand=rows.strand(6),
-                type=pl.col("2").str.to_lowercase(),
-                id=attribute("ID"),
-                parent=attribute("transcript_id", "gene_id") if format == "GTF" else attribute("Parent"),
-                name=attribute("gene_name", "gene_id")
-                if format == "GTF"
-                else attribute("gene_name", "gene", "Name", "ID"),
-            )
+        part = rows.batch(
+            **rows.span(0, 3, 4, one_based=True),
+            strand=rows.strand(6),
+            type=pl.col("2").str.to_lowercase(),
+            id=attribute("ID"),
+            parent=attribute(*PARENT_KEYS[format]),
+            name=attribute(*NAME_KEYS[format]),
         )
+        parts.append(part)
     features = pl.concat(parts).filter(pl.col("strand").is_not_null())
     is_exon = pl.col("type") == "exon"
     is_gene = pl.col("type").str.ends_with("gene")
     if format == "GTF":
         has_exons = pl.col("parent").is_in(features.filter(is_exon)["parent"].unique().implode())
-        has_parts = (
-            pl.when(is_gene)
-            .then(pl.col("name").is_in(features.filter(~is_gene)["name"].unique().implode()))
-            .otherwise(has_exons)
-        )
+        has_transcripts = pl.col("name").is_in(features.filter(~is_gene)["name"].unique().implode())
+        has_parts = pl.when(is_gene).then(has_transcripts).otherwise(has_exons)
     else:
         has_parts = pl.col("id").is_in(features["parent"].str.split(",").explode().drop_nulls().unique().implode())
     exons = features.filter(is_exon | ~has_parts.fill_null(False))
@@ -117,27 +112,19 @@ def _gff_exons(table: Table, format: str) -> Iterator[pl.DataFrame]:
         raise UserError(f"{table.path} has no stranded gene, transcript or exon rows")
     if format == "GFF3":
         exons = _named_by_ancestors(exons, features)
-    yield exons.with_columns(
-        transcript=pl.when(pl.col("type") == "exon").then("parent").otherwise(pl.col("line").cast(str))
-    )
+    yield exons.with_columns(transcript=pl.when(is_exon).then("parent").otherwise(pl.col("line").cast(str)))
 
 
 def _named_by_ancestors(exons: pl.DataFrame, features: pl.DataFrame) -> pl.DataFrame:
-    parents = (
-        features.filter(pl.col("type") != "exon").select(ancestor="id", above="parent", label="name").unique("ancestor")
-    )
-    exons = (
-        exons.with_columns(pl.col("parent").str.split(",").fill_null([None]))
-        .explode("parent")
-        .with_columns(ancestor="parent")
-    )
+    parents = features.filter(pl.col("type") != "exon").unique("id").select(ancestor="id", above="parent", label="name")
+    exons = exons.with_columns(pl.col("parent").str.split(",").fill_null([None])).explode("parent")
+    exons = exons.with_columns(ancestor="parent")
     for _ in ("transcript", "gene"):
         exons = exons.join(parents, on="ancestor", how="left")
         exons = exons.with_columns(name=pl.coalesce("label", "name"), ancestor="above").drop("label", "above")
     escaped = exons.filter(pl.col("name").str.contains("%"))["name"].unique()
-    return exons.with_columns(
-        pl.col("name").replace(escaped, pl.Series([unquote(name) for name in escaped], dtype=pl.String))
-    )
+    plain = pl.Series([unquote(name) for name in escaped], dtype=pl.String)
+    return exons.with_columns(pl.col("name").replace(escaped, plain))
 
 
 def _genes_sites_and_exons(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:

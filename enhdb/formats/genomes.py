@@ -48,14 +48,12 @@ def _sizes(path: Path) -> Iterable[tuple[int | None, str, int]]:
         return ((None, chrom, sum(map(len, pieces))) for chrom, pieces in read_sequences(path))
     table = Table(path)
     if table.width in (3, 4) and table.every(2, is_number):
-        raise at_line(
-            path, table.first_line, "this looks like a BED file; give two columns, each chromosome's name and length"
-        )
-    return (
-        row
-        for rows in table.batches()
-        for row in rows.batch(chrom=rows.text(0, "chromosome"), length=rows.integer(1, "length")).iter_rows()
+        message = "this looks like a BED file; give two columns, each chromosome's name and length"
+        raise at_line(path, table.first_line, message)
+    batches = (
+        rows.batch(chrom=rows.text(0, "chromosome"), length=rows.integer(1, "length")) for rows in table.batches()
     )
+    return (row for batch in batches for row in batch.iter_rows())
 
 
 def holds_sequence(path: Path) -> bool:

@@ -9,33 +9,17 @@ import polars as pl
 
 from enhdb.errors import at_line, choose
 from enhdb.formats import bigfiles
-from enhdb.formats.rows import MISSING, Rows, Source
-from enhdb.formats.table import Table, is_number
+from enhdb.formats.rows import Rows, Source
+from enhdb.formats.table import Table, column_keys, is_number, is_number_or_missing
 from enhdb.formats.text import binary_format
 
-CHROM_NAMES = (
-    "chrom",
-    "chr",
-    "chromosome",
-    "seqnames",
-    "seqname",
-    "contig",
-    "genoname",
-    "chrname",
-    "chromosomescaffoldname",
-)
-START_NAMES = (
-    "chromstart",
-    "start",
-    "txstart",
-    "genostart",
-    "begin",
-    "startposition",
-    "from",
-    "transcriptstartbp",
-    "genestartbp",
-)
-END_NAMES = ("chromend", "end", "txend", "genoend", "stop", "endposition", "to", "transcriptendbp", "geneendbp")
+CHROM_NAMES = column_keys("chrom, chr, chromosome, seqnames, seqname, contig, genoName, chr_name")
+START_NAMES = column_keys("chromStart, start, txStart, genoStart, begin, start_position, from")
+END_NAMES = column_keys("chromEnd, end, txEnd, genoEnd, stop, end_position, to")
+# BioMart's.
+CHROM_NAMES += column_keys("Chromosome/scaffold name")
+START_NAMES += column_keys("Transcript start (bp), Gene start (bp)")
+END_NAMES += column_keys("Transcript end (bp), Gene end (bp)")
 STATUS_NAMES = ("status", "curationstatus", "label", "activity", "values", "class", "result")
 STATUSES = {
     **dict.fromkeys(("positive", "pos", "active", "activating", "true", "yes", "1", "+"), "positive"),
@@ -111,28 +95,13 @@ def _named_layout(table: Table) -> Layout | None:
         return Layout("positions", chrom, position, position, one_based=True, name=name)
     if chrom is None or start is None or end is None:
         return None
-    length = table.column("length", "width")
-    # MACS and R count both ends, which their length column gives away. HOMER and BioMart have telling names.
-    closed = (
-        "peakid" in table.header
-        or table.header[start].endswith("startbp")
-        or (
-            length is not None
-            and all(
-                all(is_number(row[c]) and "," not in row[c] for c in (start, end, length))
-                and float(row[length]) == float(row[end]) - float(row[start]) + 1
-                for row in table.sample[:3]
-                if length < len(row)
-            )
-        )
-    )
     macs = "pileup" in table.header
     return Layout(
         "MACS xls" if macs else "table",
         chrom,
         start,
         end,
-        one_based=closed or macs,
+        one_based=macs or _counts_both_ends(table, start, end),
         name=table.column("name", "name2", "genename", "gene", "symbol", "id", "peakid", "regionid", "genestableid"),
         score=table.column("score", "peakscore", "pileup", "value"),
         strand=table.column("strand"),
@@ -148,6 +117,22 @@ def _named_layout(table: Table) -> Layout | None:
     )
 
 
+def _counts_both_ends(table: Table, start: int, end: int) -> bool:
+    """HOMER and BioMart have telling names. MACS and R have a length column, which gives them away."""
+    if "peakid" in table.header or table.header[start].endswith("startbp"):
+        return True
+    if (length := table.column("length", "width")) is None:
+        return False
+
+    def is_closed(*fields: str) -> bool:
+        if not all(is_number(field) and "," not in field for field in fields):
+            return False
+        first, last, bases = map(float, fields)
+        return bases == last - first + 1
+
+    return all(is_closed(row[start], row[end], row[length]) for row in table.sample[:3] if length < len(row))
+
+
 def _positional_layout(table: Table, format: str | None) -> Layout:
     if table.width == 2 or (table.width == 3 and table.every(2, lambda field: re.match(r"(?i)rs\d|[ACGT]$", field))):
         return Layout("positions", 0, 1, 1, one_based=True, name=2)
@@ -158,7 +143,7 @@ def _positional_layout(table: Table, format: str | None) -> Layout:
         raise at_line(table.path, table.first_line, f"{message}; put those three first, or name them in a header")
     width = table.width - first
     layout = Layout("UCSC table" if first else "bed", first, first + 1, first + 2, name=first + 3)
-    if table.every(first + 4, lambda field: is_number(field) or field.lower() in MISSING):
+    if table.every(first + 4, is_number_or_missing):
         layout.score = first + 4
     as_numbers = width > 5 and {row[first + 5] for row in table.sample} in ({"-1"}, {"1", "-1"}, {"+1", "-1"})
     if as_numbers or table.every(first + 5, is_strand):
@@ -179,7 +164,7 @@ def _positional_layout(table: Table, format: str | None) -> Layout:
 
 
 def _is_statistic(field: str) -> bool:
-    return is_number(field) or field.lower() in (*MISSING, "inf")
+    return is_number_or_missing(field) or field.lower() == "inf"
 
 
 def _has_summit(row: list[str]) -> bool:
@@ -230,9 +215,8 @@ def _summits(rows: Rows, layout: Layout, start: pl.Series, end: pl.Series) -> pl
             summit += start  # MACS 1 and hand-made tables give an offset
     elif layout.thick is not None:
         thick_start, thick_end = (rows.integer(layout.thick + i, "thick start or end") for i in (0, 1))
-        return thick_start.zip_with(
-            (thick_end - thick_start == 1) & thick_start.is_between(start, end, closed="left"), middle
-        )
+        one_base = (thick_end - thick_start == 1) & thick_start.is_between(start, end, closed="left")
+        return thick_start.zip_with(one_base, middle)
     else:
         return middle
     outside = (summit < start) | (summit > end)

@@ -50,9 +50,8 @@ def _level_and_total(level: int, total: int, full: int) -> Callable[[Rows], Coun
         rows.refuse(wrong, f"the level {{}} is not between 0 and {full}", rows.text(level))
         # Fractions in a column of percentages would all round to no reads at all.
         as_fraction = (full == 100) & (share > 0) & (share < 1) & (share * coverage < 40) & (coverage > 0)
-        rows.refuse(
-            as_fraction, "{} is too small a percentage for {} reads; this layout runs from 0 to 100", share, coverage
-        )
+        message = "{} is too small a percentage for {} reads; this layout runs from 0 to 100"
+        rows.refuse(as_fraction, message, share, coverage)
         return (share.fill_null(0) / full * coverage).round().cast(pl.Int64), coverage
 
     return counts
@@ -118,10 +117,9 @@ def _named_layout(table: Table) -> Layout | None:
     """A table of counts whose header says which is which."""
     chrom = table.column(*CHROM_NAMES)
     position = table.column("pos", "position")
-    methylated, unmethylated, total = (
-        table.column(*names) for names in (METHYLATED_NAMES, UNMETHYLATED_NAMES, TOTAL_NAMES)
-    )
-    other = total if unmethylated is None else unmethylated
+    methylated = table.column(*METHYLATED_NAMES)
+    unmethylated = table.column(*UNMETHYLATED_NAMES)
+    other = table.column(*TOTAL_NAMES) if unmethylated is None else unmethylated
     if chrom is None or position is None or methylated is None or other is None:
         return None
     strand = table.column("strand")
@@ -170,13 +168,9 @@ def _six_column_names(table: Table) -> list[str]:
         return ["bismark-cov"]
     if 2 in widths:
         return ["bismark-merged-zero"]
-    return (
-        ["bismark-merged"]
-        if "merged_cpg" in name
-        else ["bismark-zero"]
-        if ".zero." in name
-        else ["bismark-merged", "bismark-zero"]
-    )
+    if "merged_cpg" in name:
+        return ["bismark-merged"]
+    return ["bismark-zero"] if ".zero." in name else ["bismark-merged", "bismark-zero"]
 
 
 def calls(rows: Rows, layout: Layout) -> pl.DataFrame:

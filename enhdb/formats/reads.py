@@ -38,11 +38,7 @@ def named_as_reads(path: Path) -> bool:
 def looks_like_reads(table: Table) -> bool:
     if {".bedgraph", ".bg", ".bdg"} & {suffix.lower() for suffix in table.path.suffixes}:
         return False
-    return (
-        named_as_reads(table.path)
-        or _has_both_mates(table)
-        or (table.width == 6 and table.every(5, lambda field: field in "+-"))
-    )
+    return named_as_reads(table.path) or _has_both_mates(table) or (table.width == 6 and _is_stranded(table))
 
 
 def read_text_reads(table: Table, rules: ReadRules) -> Source:
@@ -50,45 +46,41 @@ def read_text_reads(table: Table, rules: ReadRules) -> Source:
     if _has_both_mates(table):
         return Source(table.path, "BEDPE", (_mates(rows, rules) for rows in table.batches()))
     if table.width < 6:
-        return Source(
-            table.path, "BEDPE", (_checked(rows, rows.batch(**rows.span(0, 1, 2))) for rows in table.batches())
-        )
-    if not table.every(5, lambda field: field in "+-"):
+        return Source(table.path, "BEDPE", map(_spans, table.batches()))
+    if not _is_stranded(table):
         raise at_line(table.path, table.first_line, "reads need their strand, + or -, in column 6")
-    batches = (
-        extended(
-            _checked(rows, rows.batch(**rows.span(0, 1, 2))),
-            (rows.strand(5, required=True) == "-").to_numpy(),
-            rules.fragment_length,
-        )
-        for rows in table.batches()
-    )
-    return Source(table.path, "reads as BED", batches)
+    return Source(table.path, "reads as BED", (_single_reads(rows, rules) for rows in table.batches()))
 
 
 def _has_both_mates(table: Table) -> bool:
-    return all(table.every(column, is_number) for column in (1, 2, 4, 5)) and sum(
-        row[0] == row[3] for row in table.sample
-    ) * 2 > len(table.sample)
+    if not all(table.every(column, is_number) for column in (1, 2, 4, 5)):
+        return False
+    return sum(row[0] == row[3] for row in table.sample) * 2 > len(table.sample)
 
 
-def _checked(rows: Rows, frame: pl.DataFrame) -> pl.DataFrame:
+def _is_stranded(table: Table) -> bool:
+    return table.every(5, lambda field: field in "+-")
+
+
+def _spans(rows: Rows) -> pl.DataFrame:
+    frame = rows.batch(**rows.span(0, 1, 2))
     length = frame["end"] - frame["start"]
-    rows.refuse(
-        length > 500 * LONGEST_FRAGMENT, "{:,} bp is too long for a read or a fragment; are these peaks?", length
-    )
+    message = "{:,} bp is too long for a read or a fragment; are these peaks?"
+    rows.refuse(length > 500 * LONGEST_FRAGMENT, message, length)
     return frame
+
+
+def _single_reads(rows: Rows, rules: ReadRules) -> pl.DataFrame:
+    return extended(_spans(rows), (rows.strand(5, required=True) == "-").to_numpy(), rules.fragment_length)
 
 
 def _mates(rows: Rows, rules: ReadRules) -> pl.DataFrame:
     """As in a BAM, a pair whose mates lie far apart counts as its first read."""
     rows = rows.where(rows.text(0, "chromosome") != ".")
-    first = _checked(rows, rows.batch(**rows.span(0, 1, 2)))
+    first = _spans(rows)
     low = np.minimum(first["start"].to_numpy(), rows.integer(4, "mate's start", -1).to_numpy())
     high = np.maximum(first["end"].to_numpy(), rows.integer(5, "mate's end", -1).to_numpy())
-    proper = pl.Series(
-        (rows.text(3, "mate's chromosome") == first["chrom"]).to_numpy() & (high - low <= LONGEST_FRAGMENT)
-    )
+    proper = (rows.text(3, "mate's chromosome") == first["chrom"]) & pl.Series(high - low <= LONGEST_FRAGMENT)
     single = extended(first, (rows.text(8) == "-").fill_null(False).to_numpy(), rules.fragment_length)
     return single.with_columns(
         start=pl.Series(low).zip_with(proper, single["start"]), end=pl.Series(high).zip_with(proper, single["end"])

@@ -26,21 +26,10 @@ def read_records(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dic
         if any(fields) and [column_key(field) for field in fields] != header:
             # R's row names have no header, and nothing else may lack one.
             if any(field for field, name in zip_longest(fields[1:], header[1:]) if not name):
-                raise at_line(
-                    path,
-                    number,
-                    f"a value has no column name above it; add one, or quote fields that hold {separator!r}",
-                )
-            yield (
-                number,
-                dict(
-                    zip(
-                        header,
-                        [*("" if field in ("NA", "#N/A") else field for field in fields), *[""] * len(header)],
-                        strict=False,
-                    )
-                ),
-            )
+                message = f"a value has no column name above it; add one, or quote fields that hold {separator!r}"
+                raise at_line(path, number, message)
+            values = ["" if field in ("NA", "#N/A") else field for field in fields]
+            yield number, dict.fromkeys(header, "") | dict(zip(header, values, strict=False))
 
 
 def _header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:

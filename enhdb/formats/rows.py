@@ -67,9 +67,8 @@ class Rows:
         if values.has_nulls():
             spelt = text.str.replace(",", ".") if self.decimal_comma else text
             numbers = spelt.cast(pl.Float64, strict=False)
-            whole = (spelt.str.contains(WHOLE_NUMBER_FORMS) | spelt.str.contains(r"^\d+$")) & (
-                numbers == numbers.floor()
-            )
+            spelt_whole = spelt.str.contains(WHOLE_NUMBER_FORMS) | spelt.str.contains(r"^\d+$")
+            whole = spelt_whole & (numbers == numbers.floor())
             message = f"the {what} {{!r}} is not a whole number; write it in plain digits, with no separators"
             self.refuse(values.is_null() & ~whole.fill_null(False), message, text)
             values = values.fill_null(numbers.clip(upper_bound=2.0**62).cast(pl.Int64, strict=False))

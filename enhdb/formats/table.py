@@ -27,12 +27,10 @@ def split(line: str, separator: str) -> list[str]:
     """A line's fields, trimmed and unquoted, without the empty ones at its end."""
     if separator == SPACES:
         fields = line.split()
+    elif separator == "\t":
+        fields = line.split("\t")
     else:
-        fields = (
-            line.split("\t")
-            if separator == "\t"
-            else next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator), [])
-        )
+        fields = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator), [])
     fields = [re.sub(r'^"(.*)"$', r"\1", field.strip()).strip() for field in fields]
     while fields and not fields[-1]:
         fields.pop()
@@ -43,8 +41,17 @@ def is_number(field: str) -> bool:
     return NUMBER.fullmatch(field) is not None
 
 
+def is_number_or_missing(field: str) -> bool:
+    return is_number(field) or field.lower() in MISSING
+
+
 def column_key(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", name.lower())
+
+
+def column_keys(names: str) -> list[str]:
+    """From names with commas between."""
+    return [column_key(name) for name in names.split(",")]
 
 
 class Table:
@@ -101,15 +108,12 @@ class Table:
 
     def _is_title(self, fields: list[str], rest: list[list[str]]) -> bool:
         """Whether a leading line that holds a number is still no data row, whole or broken."""
-        if CHROMOSOME.fullmatch("chr" + fields[0].lower().removeprefix("chr")) or any(
-            row[0] == fields[0] for row in rest
-        ):
+        names_chromosome = CHROMOSOME.fullmatch("chr" + fields[0].lower().removeprefix("chr"))
+        if names_chromosome or any(row[0] == fields[0] for row in rest):
             return False
         if self.separator != SPACES:
             return len(fields) < min(3, len(rest[-1]))
-        own, usual = (
-            [is_number(field) or field.lower() in MISSING for field in row[1:3]] for row in (fields, rest[-1])
-        )
+        own, usual = ([is_number_or_missing(field) for field in row[1:3]] for row in (fields, rest[-1]))
         return own != usual
 
     def _candidate_lines(self) -> Iterator[tuple[int, str]]:

@@ -1,6 +1,5 @@
 """Text files, compressed or not, in pieces that end at a line's end."""
 
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +20,7 @@ def binary_format(path: Path) -> str | None:
     """Which of the binary formats a file is in, by its content. None means text."""
     if not path.is_file():
         raise UserError(f"{path}: " + ("not a regular file" if path.exists() else "no such file") + "; check the path")
-    with _read_errors(path, [0]), xopen(path, "rb", threads=0) as file:
+    with _read_errors(path), xopen(path, "rb", threads=0) as file:
         magic = file.read(4)
     return MAGIC_NUMBERS.get(int.from_bytes(magic, "little")) or MAGIC_NUMBERS.get(int.from_bytes(magic, "big"))
 
@@ -30,13 +29,13 @@ def chunks(path: Path, *, whole_lines: bool = True) -> Iterator[Chunk]:
     """With `whole_lines` off, a chunk may end in the middle of a line of any length, as FASTA needs."""
     if kind := binary_format(path):
         raise UserError(f"{path} is a {kind} file, which is not what this command reads")
-    line = [1]
-    with _read_errors(path, line), xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
-        while text := _read_to_line_end(file):
+    line = 1
+    with xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
+        while text := _read_to_line_end(file, path, line):
             if whole_lines:
-                _refuse_long_lines(path, line[0], text)
-            yield line[0], text
-            line[0] += text.count("\n")
+                _refuse_long_lines(path, line, text)
+            yield line, text
+            line += text.count("\n")
 
 
 def lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -47,8 +46,9 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
                 yield number, line
 
 
-def _read_to_line_end(file: IO[str]) -> str:
-    return file.read(CHUNK_CHARACTERS) + file.readline(LONGEST_LINE + 1)
+def _read_to_line_end(file: IO[str], path: Path, line: int) -> str:
+    with _read_errors(path, line):
+        return file.read(CHUNK_CHARACTERS) + file.readline(LONGEST_LINE + 1)
 
 
 def _refuse_long_lines(path: Path, first_line: int, text: str) -> None:
@@ -62,19 +62,13 @@ def _refuse_long_lines(path: Path, first_line: int, text: str) -> None:
 
 
 @contextmanager
-def _read_errors(path: Path, line: list[int]) -> Iterator[None]:
+def _read_errors(path: Path, line: int = 1) -> Iterator[None]:
     try:
         yield
     except UnicodeError:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8 (in Excel, as 'CSV UTF-8')") from None
-    except PermissionError:
+    except (PermissionError, MemoryError):
         raise
-    except Exception as error:
-        # Each decompressor that xopen may pick has an error class of its own.
-        if isinstance(error, EOFError | OSError | zlib.error) or (
-            type(error).__name__.lower().endswith("error")
-            and (type(error).__module__.startswith(("isal", "zlib_ng", "igzip", "_lzma", "backports", "compression")))
-        ):
-            where = f" after line {line[0] - 1:,}" if line[0] > 1 else ""
-            raise UserError(f"{path} is cut off or damaged{where} ({error}); copy or download it again") from None
-        raise
+    except Exception as error:  # each decompressor that xopen may pick has an error class of its own
+        where = f" after line {line - 1:,}" if line > 1 else ""
+        raise UserError(f"{path} is cut off or damaged{where} ({error}); copy or download it again") from None

@@ -38,9 +38,8 @@ def read_bedgraph(table: Table) -> Source:
 
 def read_wig(path: Path) -> Source:
     """Batches as from a bedGraph."""
-    return Source(
-        path, "wig", _wig_batches(path), assembly=stated_assembly(line for _, line in islice(lines(path), 20))
-    )
+    head = [line for _, line in islice(lines(path), 20)]
+    return Source(path, "wig", _wig_batches(path), assembly=stated_assembly(head))
 
 
 def _wig_batches(path: Path) -> Iterator[pl.DataFrame]:
@@ -78,27 +77,20 @@ def _wig_values(rows: Rows) -> pl.DataFrame:
     width = frame.select(pl.sum_horizontal(pl.col(list("01234")).is_not_null())).to_series()
     fixed = frame["first"].is_not_null() & (width == 1)
     variable = frame["first"].is_null() & frame["chrom"].is_not_null() & (width == 2)
-    rows.refuse(
-        ~(fixed | variable | (width == 4)),
-        "{!r} does not fit the fixedStep or variableStep line above it",
-        frame["text"],
-    )
+    message = "{!r} does not fit the fixedStep or variableStep line above it"
+    rows.refuse(~(fixed | variable | (width == 4)), message, frame["text"])
     by_step = rows.where(fixed)
     by_position = rows.where(variable)
     by_span = rows.where(width == 4)
     stepped = pl.col("first") + pl.col("index") * pl.col("step")
     placed = by_position.integer(0, "position", 1) - 1
-    return pl.concat(
-        [
-            by_step.batch(
-                chrom=pl.col("chrom"), start=stepped, end=stepped + pl.col("span"), value=by_step.number(0, "value")
-            ),
-            by_position.batch(
-                chrom=pl.col("chrom"),
-                start=placed,
-                end=placed + by_position.frame["span"],
-                value=by_position.number(1, "value"),
-            ),
-            by_span.batch(**by_span.span(0, 1, 2), value=by_span.number(3, "value")),
-        ]
-    )
+    batches = [
+        _steps(by_step, stepped, by_step.number(0, "value")),
+        _steps(by_position, pl.lit(placed), by_position.number(1, "value")),
+        by_span.batch(**by_span.span(0, 1, 2), value=by_span.number(3, "value")),
+    ]
+    return pl.concat(batches)
+
+
+def _steps(rows: Rows, start: pl.Expr, value: pl.Series) -> pl.DataFrame:
+    return rows.batch(chrom=pl.col("chrom"), start=start, end=start + pl.col("span"), value=value)

@@ -15,10 +15,11 @@ from enhdb.formats.rows import Source, refuse_rows
 from enhdb.formats.text import binary_format
 from enhdb.formats.vista import SPECIES_OF_PREFIX, read_vista
 from enhdb.ingest.job import Job, ingests
-from enhdb.ingest.peaks import write_sorted
 from enhdb.ingest.placing import OTHER_ASSEMBLY, Placer
+from enhdb.ingest.sorting import write_sorted
 from enhdb.store import names
 from enhdb.store.assemblies import species_of
+from enhdb.store.genome import Genome
 from enhdb.store.publish import Draft
 from enhdb.store.sequence import Sequence, encode
 from enhdb.store.store import Store
@@ -71,11 +72,13 @@ def annotation(
 
     def build(draft: Draft) -> dict[str, Any]:
         if kind == "vista":
-            source.batches = [
-                _own_species(pl.concat(source.batches), species or species_of(store.assembly), placer, source)
-            ]
+            wanted = species or species_of(store.assembly)
+            source.batches = [_own_species(pl.concat(source.batches), wanted, placer, source)]
         batches: Iterable[pl.DataFrame] = placer.place(source)
-        if kind in TESTED_KINDS:
+        if kind == "tss":
+            rows = pl.concat(batches)
+            batches = [rows if "kind" in rows.columns else _sites(rows, store.genome, file)]
+        elif kind in TESTED_KINDS:
             batches = [_with_status(pl.concat(batches), status, file)]
             if "sequence" in batches[0].columns and not liftover:
                 _require_matching_sequence(store, batches[0], file)
@@ -100,9 +103,9 @@ def _open(file: Path, kind: str, format: str | None, one_based: bool) -> Source:
     if kind == "vista" and not binary_format(file) and (source := read_vista(file)):
         return source
     table, sizes = open_table(file)
-    return (kind in GENE_KINDS and not format and read_gene_model(table, sizes)) or read_intervals(
-        table, sizes, format, one_based
-    )
+    if kind in GENE_KINDS and not format and (source := read_gene_model(table, sizes)):
+        return source
+    return read_intervals(table, sizes, format, one_based)
 
 
 def _of_kind(batches: Iterable[pl.DataFrame], kind: str, file: Path, counts: Counter[str]) -> Iterator[pl.DataFrame]:
@@ -114,17 +117,23 @@ def _of_kind(batches: Iterable[pl.DataFrame], kind: str, file: Path, counts: Cou
             if kind == "gene":
                 message = "a gene needs its name in column 4 and its strand in column 6, which says where it starts"
                 refuse_rows(file, batch["line"], batch["strand"].is_null() | batch["name"].is_null(), message)
-            elif kind == "tss":
-                batch = _sites(batch, file)
         counts.update(batch["kind"].unique())
         yield batch
 
 
-def _sites(rows: pl.DataFrame, file: Path) -> pl.DataFrame:
-    """Rows of one width are windows around their sites. Others are genes or clusters, which start at their 5' end."""
+def _sites(rows: pl.DataFrame, genome: Genome, file: Path) -> pl.DataFrame:
+    """Rows of one width, but where a chromosome's end cuts them, are windows around their sites.
+
+    Others are genes or clusters, which start at their 5' end.
+    """
     width = rows["end"] - rows["start"]
-    if rows.height > 1 and width.n_unique() == 1:
-        return rows.with_columns(start="summit", end=pl.col("summit") + 1)
+    usual = width.max()
+    cut_short = (rows["start"] == 0) | (rows["end"] == genome.lengths[genome.numbers(rows["chrom"])])
+    if (width == usual).sum() > 1 and ((width == usual) | cut_short).all():
+        uncut_start = pl.when(pl.col("start") == 0).then(pl.col("end") - usual).otherwise("start")
+        site = pl.when(width == usual).then("summit").otherwise(uncut_start + pl.lit(usual) // 2)
+        site = site.clip("start", pl.col("end") - 1)
+        return rows.with_columns(start=site, end=site + 1)
     message = "a row of {} bp needs a strand, + or -, to say which end is the TSS"
     refuse_rows(file, rows["line"], (width > 1) & rows["strand"].is_null(), message, width)
     return first_bases(rows)
@@ -149,9 +158,8 @@ def _with_status(elements: pl.DataFrame, status: str | None, file: Path) -> pl.D
         stated = pl.lit(status, pl.String)
         return elements.with_columns(status=pl.col("status").fill_null(stated) if known else stated)
     if "vista_coloured" in elements.columns and elements["vista_coloured"].any():
-        return elements.with_columns(
-            status=pl.when("vista_coloured").then(pl.lit("positive")).otherwise(pl.lit("negative"))
-        )
+        by_colour = pl.when("vista_coloured").then(pl.lit("positive")).otherwise(pl.lit("negative"))
+        return elements.with_columns(status=by_colour)
     raise UserError(
         f"{file} does not say which elements tested positive, and such lists include negatives. "
         "Add a column of positive and negative, or give --status if they are all one or the other"
@@ -161,9 +169,8 @@ def _with_status(elements: pl.DataFrame, status: str | None, file: Path) -> pl.D
 def _require_matching_sequence(store: Store, elements: pl.DataFrame, file: Path) -> None:
     """VISTA's export does not state its assembly, but it carries each element's bases."""
     if sequence := Sequence.if_loaded(store):
-        known = elements.filter(
-            pl.col("sequence").is_not_null(), sequence.covers(store.genome.numbers(elements["chrom"]))
-        )
+        loaded = sequence.covers(store.genome.numbers(elements["chrom"]))
+        known = elements.filter(pl.col("sequence").is_not_null(), loaded)
         same = [
             np.array_equal(codes, encode(letters.encode()))
             for codes, letters in zip(sequence.of_loci(known), known["sequence"], strict=True)

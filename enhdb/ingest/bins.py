@@ -50,9 +50,8 @@ class Bins:
                 self.totals[bins], self.covered[bins] = piece.totals, piece.covered
             return
         for placed in placer.place(source, TRACK_OVERHANG_BP):
-            batch = placer.keep(
-                placed, (placed["value"].abs() < LARGEST_VALUE).fill_null(False), "with no finite value"
-            )
+            finite = (placed["value"].abs() < LARGEST_VALUE).fill_null(False)
+            batch = placer.keep(placed, finite, "with no finite value")
             starts, ends = (self.genome.on_axis(batch, column) for column in ("start", "end"))
             order = np.argsort(starts, kind="stable")
             starts = starts[order]
@@ -96,10 +95,9 @@ def covered_spans(genome: Genome, covered: np.ndarray) -> pl.DataFrame:
     spans = as_intervals(genome, starts, ends)
     # A span's outer bins may be only partly covered.
     long = ends - starts > 1
-    start = spans["start"].to_numpy() + long * (size - covered[starts])
-    end = np.minimum(
-        spans["end"].to_numpy(), spans["start"].to_numpy() + (ends - starts) * size - long * (size - covered[ends - 1])
-    )
+    edge = spans["start"].to_numpy()
+    start = edge + long * (size - covered[starts])
+    end = np.minimum(spans["end"].to_numpy(), edge + (ends - starts) * size - long * (size - covered[ends - 1]))
     return spans.with_columns(start=pl.Series(start), end=pl.Series(end))
 
 

@@ -29,11 +29,10 @@ class Anchor:
         checkable = self.sequence.covers(numbers) if self.sequence else np.zeros(len(numbers), bool)
         if (unknowable := calls["strand"].is_null().to_numpy() & ~checkable).any():
             raise UserError(
-                f"{self.path} has a row for each cytosine and no strand, "
-                "so pooling them into CpGs needs the sequence of "
-                f"{listing(calls['chrom'].filter(unknowable).unique(maintain_order=True))}. "
-                "Run `enhdb ingest sequence` first, "
-                "leave those chromosomes out with --chroms, or add --pooled if each row is already a whole CpG"
+                f"{self.path} has a row for each cytosine and no strand, so pooling them into CpGs needs "
+                f"the sequence of {listing(calls['chrom'].filter(unknowable).unique(maintain_order=True))}. "
+                "Run `enhdb ingest sequence` first, leave those chromosomes out with --chroms, "
+                "or add --pooled if each row is already a whole CpG"
             )
         starts, on_cytosine, on_cg = self._fit(calls, numbers, positions)
         self.tally.update(
@@ -55,8 +54,8 @@ class Anchor:
         shift = max((-1, 1), key=lambda shift: self.tally[f"cg{shift:+}"])
         if self.tally[f"cg{shift:+}"] >= LEAST_ON_CG * self.tally["calls"]:
             cause = (
-                f"They would if moved by {shift:+} bp, so the coordinate base is wrong: correct it, "
-                "or name the layout with --format"
+                f"They would if moved by {shift:+} bp, so the coordinate base is wrong: "
+                "correct it, or name the layout with --format"
             )
         else:
             cause = "The file is probably from another assembly: use its own store, or --liftover CHAIN"

@@ -21,6 +21,9 @@ from enhdb.store.store import SETTINGS_FILE, Store
 
 UCSC = "https://hgdownload.soe.ucsc.edu"
 FANTOM = "https://fantom.gsc.riken.jp/5/datafiles"
+FANTOM_HG19 = FANTOM + "/phase2.0/extra/Enhancers/human_permissive_enhancers_phase_1_and_2.bed.gz"
+FANTOM_REPROCESSED = FANTOM + "/reprocessed/{assembly}_latest/extra/enhancer/F5.{assembly}.enhancers.bed.gz"
+BLACKLISTS = "https://github.com/Boyle-Lab/Blacklist/raw/master/lists"
 VISTA_TABLE = "https://gitlab.com/egsb-mfgl/vista-data/-/raw/main/locus.tsv.gz"
 CONSERVED_TABLES = {"hg19": "100way", "hg38": "100way", "mm10": "60way", "mm39": "35way"}
 TIMEOUT_S = 60
@@ -29,24 +32,18 @@ TIMEOUT_S = 60
 def addresses(assembly: str) -> dict[str, str | None]:
     """Where each part is published; None where it is not, for this assembly."""
     golden = f"{UCSC}/goldenPath/{assembly}"
-    fantom = {
-        "hg19": f"{FANTOM}/phase2.0/extra/Enhancers/human_permissive_enhancers_phase_1_and_2.bed.gz",
-        "mm39": None,
-    }.get(assembly, f"{FANTOM}/reprocessed/{assembly}_latest/extra/enhancer/F5.{assembly}.enhancers.bed.gz")
+    fantom = FANTOM_HG19 if assembly == "hg19" else FANTOM_REPROCESSED.format(assembly=assembly)
+    vista_track = f"{UCSC}/gbdb/{assembly}/vistaEnhancers/vistaEnhancers.bb"
     return {
         "sizes": f"{golden}/bigZips/{assembly}.chrom.sizes",
         "aliases": f"{golden}/bigZips/{assembly}.chromAlias.txt",
         "sequence": f"{golden}/bigZips/{assembly}.2bit",
         "gene": f"{golden}/database/refGene.txt.gz",
         "cpg_island": f"{golden}/database/cpgIslandExt.txt.gz",
-        "blacklist": None
-        if assembly == "mm39"
-        else f"https://github.com/Boyle-Lab/Blacklist/raw/master/lists/{assembly}-blacklist.v2.bed.gz",
+        "blacklist": None if assembly == "mm39" else f"{BLACKLISTS}/{assembly}-blacklist.v2.bed.gz",
         "conserved": f"{golden}/database/phastConsElements{CONSERVED_TABLES[assembly]}.txt.gz",
-        "fantom": fantom,
-        "vista": VISTA_TABLE
-        if assembly in ("hg38", "mm10")
-        else f"{UCSC}/gbdb/{assembly}/vistaEnhancers/vistaEnhancers.bb",
+        "fantom": None if assembly == "mm39" else fantom,
+        "vista": VISTA_TABLE if assembly in ("hg38", "mm10") else vista_track,
     }
 
 
@@ -85,18 +82,16 @@ def fetch(
     for part, url in wanted.items():
         dataset = part if part in ("aliases", "sequence") else f"annotation/{part}"
         if url is None or (Store(store).find(dataset) and not replace):
-            results.append(
-                {"dataset": dataset, "status": "kept" if url else f"not published for {assembly}", "rows": None}
-            )
+            status = "kept" if url else f"not published for {assembly}"
+            results.append({"dataset": dataset, "status": status, "rows": None})
             continue
         try:
             results.append(_load(Store(store), part, download(url), replace))
         except UserError as error:
             failures.append(f"{dataset}: {error}")
     if failures:
-        raise UserError(
-            "some parts failed; the rest are loaded, and running it again retries these\n" + "\n".join(failures)
-        )
+        heading = "some parts failed; the rest are loaded, and running it again retries these"
+        raise UserError("\n".join([heading, *failures]))
     return pl.DataFrame([{column: result[column] for column in ("dataset", "status", "rows")} for result in results])
 
 

@@ -46,11 +46,7 @@ def init(store: Path, genome: Path, *, bin_size: int = 100, assembly: str | None
         if not (store / SETTINGS_FILE).exists():
             _create(store, sizes, bin_size, assembly)
     made = Store(store)
-    if (dict(made.read("chroms").select("chrom", "length").iter_rows()), made.bin_size, made.assembly) != (
-        sizes,
-        bin_size,
-        assembly,
-    ):
+    if (made.sizes(), made.bin_size, made.assembly) != (sizes, bin_size, assembly):
         raise UserError(f"{store} is already a store, with another genome or bin size; choose a new folder")
     if holds_sequence(genome):
         sequence(made, genome)

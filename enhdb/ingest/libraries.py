@@ -51,21 +51,18 @@ class Library:
         first, last = joined_runs(self.windows, self.counts > 0, NO_DATA_GAP_BP // WINDOW_BP)
         assayed_windows = np.sum(last - first)
         background = self.fragments / assayed_windows
-        starts, ends = joined_runs(
-            self.windows, self.counts > poisson.isf(WINDOW_P_VALUE, background), gap_bp // WINDOW_BP
-        )
+        enriched = self.counts > poisson.isf(WINDOW_P_VALUE, background)
+        starts, ends = joined_runs(self.windows, enriched, gap_bp // WINDOW_BP)
         observed = range_sums(self.counts, starts, ends)
         expected = background * (ends - starts)
         if control:
-            expected = np.maximum(
-                expected, range_sums(control.counts, starts, ends) * self.fragments / control.fragments
-            )
+            in_control = range_sums(control.counts, starts, ends) * self.fragments / control.fragments
+            expected = np.maximum(expected, in_control)
         log_p = np.maximum(poisson.logsf(observed - 1, expected) / np.log(10), -300)
         # The islands were picked from all windows, so that is the number of tests.
         order = np.argsort(log_p)
         log_q = np.empty_like(log_p)
-        log_q[order] = np.minimum.accumulate(
-            (log_p[order] + np.log10(assayed_windows / np.arange(1, len(order) + 1)))[::-1]
-        )[::-1]
+        adjusted = log_p[order] + np.log10(assayed_windows / np.arange(1, len(order) + 1))
+        log_q[order] = np.minimum.accumulate(adjusted[::-1])[::-1]
         statistics = {"score": observed, "signal_value": observed / expected, "p_value": -log_p, "q_value": -log_q}
         return as_intervals(self.windows, starts, ends).hstack(pl.DataFrame(statistics)).filter(log_q < np.log10(fdr))

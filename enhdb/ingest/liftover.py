@@ -31,9 +31,7 @@ class Chain:
         last = np.maximum(np.searchsorted(self.starts, end) - 1, 0)
         low = np.maximum(start, self.starts[first])
         high = np.minimum(end, self.ends[last])
-        aligned = (
-            self.aligned_before[last] + high - self.starts[last] - self.aligned_before[first] - low + self.starts[first]
-        )
+        aligned = self._aligned_up_to(high, last) - self._aligned_up_to(low, first)
         chains = self.blocks["chain"].to_numpy()
         one_end = self._moved(low, first)
         other_end = self._moved(high - 1, last)
@@ -47,14 +45,16 @@ class Chain:
         if "summit" in batch.columns:
             summit = self.old_genome.on_axis(batch, "summit")
             block = self._block_from(summit)
-            columns["summit"] = pl.Series(
-                np.clip(self._moved(np.maximum(summit, self.starts[block]), block), new_start, new_end - 1)
-            )
+            moved = self._moved(np.maximum(summit, self.starts[block]), block)
+            columns["summit"] = pl.Series(np.clip(moved, new_start, new_end - 1))
         if "strand" in batch.columns:
             opposite = batch["strand"].replace({"+": "-", "-": "+"})
             columns["strand"] = opposite.zip_with(self.blocks["flipped"].gather(first), batch["strand"])
         whole = (first <= last) & (chains[first] == chains[last]) & (aligned >= LEAST_MATCH * (end - start))
         return batch.with_columns(**columns).filter(whole & (new_end - new_start <= 2 * (end - start)))
+
+    def _aligned_up_to(self, positions: np.ndarray, block: np.ndarray) -> np.ndarray:
+        return self.aligned_before[block] + positions - self.starts[block]
 
     def _block_from(self, positions: np.ndarray) -> np.ndarray:
         """The block that holds each position, or else the next."""

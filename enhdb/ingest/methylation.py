@@ -1,42 +1,20 @@
 """Methylomes: one row per CpG, with strands and replicates pooled."""
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from enhdb.arrays import expand
 from enhdb.errors import UserError, choose, listing
-from enhdb.formats import bigfiles
-from enhdb.formats.intervals import stated_assembly
-from enhdb.formats.methylation import LAYOUTS, LEVEL_FORMATS, Layout, calls, open_calls, possible_layouts, row_widths
-from enhdb.formats.rows import Source, refuse_rows
-from enhdb.formats.table import Table
-from enhdb.formats.text import binary_format
-from enhdb.formats.tracks import read_bedgraph
-from enhdb.ingest.cytosines import Anchor
+from enhdb.formats.methylation import LAYOUTS, LEVEL_FORMATS
 from enhdb.ingest.job import Job, ingests
+from enhdb.ingest.methylation_reader import Reader, Sums, open_methylome, summed
 from enhdb.ingest.placing import Placer
-from enhdb.progress import note
-from enhdb.store import sequence as stored
 from enhdb.store.publish import Draft
 from enhdb.store.store import Store
 
 CPGS_PER_FILE = 1 << 22
-WIDEST_ROW_BP = 1000
-Sums = tuple[np.ndarray, np.ndarray, np.ndarray]  # place on the genome-wide axis, methylated, coverage
-
-
-@dataclass
-class Opened:
-    path: Path
-    table: Table | None  # None for a bigWig
-    layouts: list[Layout]  # empty for levels without counts
 
 
 @ingests
@@ -65,192 +43,20 @@ def methylation(
     sample, placer = store.sample_name(sample), Placer(store, liftover)
     format = format and choose(format, (*LAYOUTS, *LEVEL_FORMATS), "--format")
     chroms = store.genome.resolve(chroms, "--chroms")
-    opened = [_open(file, format) for file in files]
+    opened = [open_methylome(file, format) for file in files]
     if len({bool(each.layouts) for each in opened}) > 1:
         raise UserError(f"of {listing(files)}, some have counts and some only levels; these cannot be pooled")
 
     def build(draft: Draft) -> dict[str, Any]:
-        reader = _Reader(store, placer, format, pooled, chroms)
+        reader = Reader(store, placer, format, pooled, chroms)
         sums = reader.read(opened[0])
         for each in opened[1:]:
-            sums = _summed([sums, reader.read(each)])
+            sums = summed([sums, reader.read(each)])
         _write(draft, store, sums, with_counts=bool(opened[0].layouts))
         return {"has_counts": bool(opened[0].layouts), **reader.found} | placer.report(draft.manifest.dataset)
 
     parameters = {"format": format, "pooled": pooled, "chroms": ",".join(chroms), "liftover": liftover}
     return Job(store, f"methylation/{sample}", "methylation", files, build, replace, sample, parameters)
-
-
-def _open(path: Path, format: str | None) -> Opened:
-    if binary_format(path) == "bigwig":
-        return Opened(path, None, [])
-    table = open_calls(path)
-    return Opened(
-        path, table, [] if format in LEVEL_FORMATS else [LAYOUTS[format]] if format else possible_layouts(table)
-    )
-
-
-class _Reader:
-    def __init__(self, store: Store, placer: Placer, format: str | None, pooled: bool, chroms: Sequence[str]) -> None:
-        self.store, self.placer, self.format, self.pooled, self.chroms = store, placer, format, pooled, chroms
-        self.sequence = stored.Sequence.if_loaded(store)
-        self.found: dict[str, Any] = {}
-        self._highest_level = 0.0
-
-    def read(self, file: Opened) -> Sums:
-        if file.table and file.layouts:
-            layout = self._settled(file.table, file.layouts)
-            source = Source(file.path, layout.name, (calls(rows, layout) for rows in file.table.batches()))
-            source.assembly = stated_assembly(file.table.preamble)
-            return self._pool(source, any_context=layout.context is None and not layout.pooled)
-        preamble = " ".join(file.table.preamble).lower() if file.table else ""
-        if re.search(r"track .*(counts|logit)", preamble):
-            raise UserError(
-                f"{file.path} holds coverage or logits, not levels; run MethylDackel without --counts or --logit"
-            )
-        source = read_bedgraph(file.table) if file.table else bigfiles.bigwig_intervals(file.path)
-        self._highest_level = 0.0
-        source.batches = (self._split_levels(batch, file.path) for batch in source.batches)
-        places, levels, weights = self._pool(source, any_context=True)
-        like_bismark = file.table and preamble.strip() == "track type=bedgraph" and row_widths(file.table) == {1}
-        if not self.format and (1 < self._highest_level < 5 or (self._highest_level <= 1 and like_bismark)):
-            raise UserError(
-                f"{file.path}: the highest level is {self._highest_level:g}, so these may be fractions or percentages; "
-                "give --format fraction or --format percent"
-            )
-        return (
-            places,
-            levels / LEVEL_FORMATS[self.format or ("percent" if self._highest_level > 1 else "fraction")],
-            weights,
-        )
-
-    def _split_levels(self, batch: pl.DataFrame, path: Path) -> pl.DataFrame:
-        """A row may span several CpGs of one level. The sequence finds them; without it they must be back to back."""
-        batch = batch.drop_nulls("value")
-        full = LEVEL_FORMATS.get(self.format or "", 100)
-        width = batch["end"] - batch["start"]
-        refuse_rows(
-            path,
-            batch["line"],
-            ~batch["value"].is_between(0, full),
-            f"the level {{}} is not between 0 and {full}",
-            batch["value"],
-        )
-        message = "the row spans {} bp; expected a cytosine or a few CpGs. Load smoothed or binned levels as signal"
-        refuse_rows(path, batch["line"], ~width.is_between(1, WIDEST_ROW_BP), message, width)
-        self._highest_level = max(self._highest_level, batch["value"].to_numpy().max(initial=0))
-        by_sequence = (
-            batch["chrom"].is_in([chrom for chrom in batch["chrom"].unique() if self._has_sequence(chrom)]).to_numpy()
-        )
-        step = np.where(~by_sequence & (width.to_numpy() % 2 == 0), 2, 1)
-        index, row = expand(np.zeros(len(step), int), width.to_numpy() // step)
-        start = pl.Series(batch["start"].to_numpy()[row] + index * step[row])
-        strand = pl.when(pl.Series(step[row] == 2)).then(pl.lit("+"))
-        return batch[row].select(
-            "line", "chrom", start=start, end=start + 1, strand=strand, methylated="value", coverage=pl.lit(1)
-        )
-
-    def _has_sequence(self, chrom: str) -> bool:
-        number = self.store.genome.find(chrom)
-        return bool(
-            self.sequence and not self.placer.chain and number is not None and self.sequence.covers(np.array(number))
-        )
-
-    def _settled(self, table: Table, layouts: list[Layout]) -> Layout:
-        if len(layouts) == 1:
-            return layouts[0]
-        shares = [self._trial_share(table, layout) for layout in layouts]
-        if any(share is not None for share in shares):
-            return max(zip(layouts, shares, strict=True), key=lambda pair: round(pair[1] or 0, 2))[0]
-        if layouts[0].name == "bismark-report":
-            note(
-                f"{table.path}: read as 1-based, Bismark's default; if it was written with --zero_based, "
-                "give --format bismark-report-zero"
-            )
-            return layouts[0]
-        raise UserError(
-            f"{table.path} can be read as {' or as '.join(layout.describe() for layout in layouts)}. "
-            "Load the sequence, which tells them apart, or name one with --format"
-        )
-
-    def _trial_share(self, table: Table, layout: Layout) -> float | None:
-        """How the first calls that can be checked fit this layout: the share on a cytosine of their strand."""
-        if not (sequence := self.sequence):
-            return None
-        placer = Placer(self.store)
-        placer.chain = self.placer.chain
-        anchor = Anchor(table.path, self.store.genome, sequence, any_context=False)
-        try:
-            placed = placer.place(Source(table.path, layout.name, (calls(rows, layout) for rows in table.batches())))
-            checkable = (batch.filter(sequence.covers(self.store.genome.numbers(batch["chrom"]))) for batch in placed)
-            for batch in islice(filter(len, checkable), 1):
-                anchor.cpgs(batch.head(5000))
-        except UserError:  # the real reading reports it, if this layout is the one
-            return None
-        return anchor.tally["cytosine"] / anchor.tally["calls"] if anchor.tally["calls"] else None
-
-    def _pool(self, source: Source, any_context: bool) -> Sums:
-        anchor = Anchor(source.path, self.store.genome, self.sequence, any_context)
-        parts, lifted = [], []
-        for batch in self._wanted(source):
-            places, on_cg = anchor.cpgs(batch)
-            batch = self.placer.keep(batch, on_cg, "not on a CpG")
-            methylated = batch["methylated"].to_numpy()
-            parts.append(
-                _summed(
-                    [
-                        (
-                            places[on_cg],
-                            methylated if methylated.dtype.kind == "f" else methylated.astype(np.int32),
-                            batch["coverage"].to_numpy().astype(np.int32),
-                        )
-                    ]
-                )
-            )
-            if self.placer.chain:
-                lifted.append(self.store.genome.on_axis(batch, "start"))
-        anchor.require_fit()
-        if not sum(len(part[0]) for part in parts):
-            raise UserError(f"{source.path} has no covered CpG" + (" on --chroms" if self.chroms else ""))
-        sums = _summed(parts)
-        if np.count_nonzero(np.diff(sums[0]) == 1) > 0.01 * len(sums[0]) + 1:
-            raise UserError(
-                f"{source.path} has calls on neighbouring bases, which two CpGs cannot be: it holds other contexts, "
-                "or both "
-                "strands. Run `enhdb ingest sequence` first, and leave out --pooled"
-            )
-        if anchor.share_on_cg() is not None:
-            self.found["share_on_cg"] = anchor.share_on_cg()
-        if lifted:
-            self.found["lifted_onto_one_cytosine"] = int(
-                np.count_nonzero(np.diff(np.sort(np.concatenate(lifted))) == 0)
-            )
-        return sums
-
-    def _wanted(self, source: Source) -> Iterator[pl.DataFrame]:
-        if self.pooled:
-            source.batches = (batch.with_columns(pl.col("strand").fill_null("+")) for batch in source.batches)
-        for batch in self.placer.place(self.placer.check(source)):
-            yield (
-                self.placer.keep(batch, batch["chrom"].is_in(self.chroms), "outside --chroms") if self.chroms else batch
-            )
-
-
-def _summed(parts: list[Sums]) -> Sums:
-    """Empties `parts`, which may be most of a methylome."""
-    places, methylated, coverage = (np.concatenate(column) for column in zip(*parts, strict=True))
-    parts.clear()
-    if (places[1:] < places[:-1]).any():
-        order = np.argsort(places, kind="stable")
-        places, methylated, coverage = places[order], methylated[order], coverage[order]
-    firsts = np.flatnonzero(np.diff(places, prepend=-1))
-    if len(firsts) == len(places):
-        return places, methylated, coverage
-    return (
-        places[firsts],
-        np.add.reduceat(methylated, firsts, dtype=methylated.dtype),
-        np.add.reduceat(coverage, firsts, dtype=coverage.dtype),
-    )
 
 
 def _write(draft: Draft, store: Store, sums: Sums, with_counts: bool) -> None:

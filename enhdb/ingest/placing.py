@@ -27,13 +27,8 @@ class Placer:
         self.unknown_chroms: dict[str, None] = {}
         self.formats: dict[str, None] = {}
         if self.chain and liftover:
-            require_same_sizes(
-                liftover,
-                self.chain.new_sizes,
-                self.genome,
-                "the store",
-                "Use a chain that ends in the store's assembly",
-            )
+            remedy = "Use a chain that ends in the store's assembly"
+            require_same_sizes(liftover, self.chain.new_sizes, self.genome, "the store", remedy)
 
     def check(self, source: Source) -> Source:
         """Refuse a file whose header gives it away as another assembly's."""
@@ -54,10 +49,7 @@ class Placer:
             read += batch.height
             if (is_empty := batch["start"] == batch["end"]).any():
                 empty += int(is_empty.sum())
-                hint = (
-                    "start equals end in most rows, so the file looks 1-based; if so, "
-                    "add --one-based or convert it to BED"
-                )
+                hint = "start equals end in most rows, so the file looks 1-based; add --one-based, or make it BED"
                 refuse_rows(source.path, batch["line"], is_empty & (empty * 2 > read), hint)
                 batch = self.keep(batch, ~is_empty, "empty (start = end)")
             if self.chain:
@@ -108,14 +100,8 @@ class Placer:
             # hg19's chrM is two bases longer than GRCh37's MT, which says nothing of the rest.
             mitochondrial = batch["chrom"].is_in([chrom for chrom in found if plain_name(chrom) == "m"])
             message = "{}:{}-{} runs past the chromosome's end at {:,}, so the file is probably from another assembly. "
-            refuse_rows(
-                path,
-                batch["line"],
-                outside & ~mitochondrial,
-                message + OTHER_ASSEMBLY,
-                *batch["chrom", "start", "end"],
-                lengths,
-            )
+            shown = (*batch["chrom", "start", "end"], lengths)
+            refuse_rows(path, batch["line"], outside & ~mitochondrial, message + OTHER_ASSEMBLY, *shown)
         batch = batch.with_columns(chrom=genome.named(numbers), end=pl.min_horizontal("end", lengths))
         return self.keep(batch, ~outside, "past the end of the mitochondrial genome")
 
@@ -126,6 +112,6 @@ def require_same_sizes(path: Path, sizes: dict[str, int], genome: Genome, owner:
         if number is not None and length != genome.lengths[number] and plain_name(chrom) != "m":
             likely = recognise({chrom: length}) or recognise(sizes)
             raise UserError(
-                f"{path} is from another assembly{f', probably {likely}' if likely else ''}: its {chrom} has "
-                f"{length:,} bp, and that of {owner} {genome.lengths[number]:,}. {remedy}"
+                f"{path} is from another assembly{f', probably {likely}' if likely else ''}: "
+                f"its {chrom} has {length:,} bp, and that of {owner} {genome.lengths[number]:,}. {remedy}"
             )

@@ -52,9 +52,8 @@ def sequence(store: Store, *files: Path, replace: bool = False) -> Job:
         if not first_bases:
             raise placer.nothing_placed(files[0], placer.unknown_chroms)
         numbers, starts, ends = np.concatenate(gaps).T
-        draft.write(
-            "sequence_chroms", pl.DataFrame({"chrom": list(first_bases), "first_base": list(first_bases.values())})
-        )
+        chroms = pl.DataFrame({"chrom": list(first_bases), "first_base": list(first_bases.values())})
+        draft.write("sequence_chroms", chroms)
         draft.write("sequence_gaps", pl.DataFrame({"chrom": genome.named(numbers), "start": starts, "end": ends}))
         return placer.report(DATASET) | {"format": "sequence"}
 

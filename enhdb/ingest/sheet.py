@@ -15,11 +15,13 @@ from enhdb.errors import UserError, at_line, choose, listing
 from enhdb.formats.records import read_records
 from enhdb.formats.table import column_key
 from enhdb.ingest.annotation import annotation
+from enhdb.ingest.conservation import conservation
 from enhdb.ingest.job import Job
 from enhdb.ingest.methylation import methylation
-from enhdb.ingest.peaks import peaks, predictions
+from enhdb.ingest.peaks import peaks
+from enhdb.ingest.predictions import predictions
 from enhdb.ingest.reference import aliases, sequence
-from enhdb.ingest.signal import conservation, signal
+from enhdb.ingest.signal import signal
 from enhdb.parallel import Workers
 from enhdb.progress import note
 from enhdb.store import names
@@ -53,8 +55,7 @@ class Entry:
     named: dict[str, Any]
 
     def plan(self, store: Store) -> Job:
-        values, keywords = options.bind(PLANS[self.type], [store, *self.files], self.named)
-        return PLANS[self.type](*values, **keywords)
+        return options.call(PLANS[self.type], [store, *self.files], self.named)
 
 
 def sheet(
@@ -85,9 +86,8 @@ def sheet(
                 + "\n".join(failures)
             )
     columns = ("dataset", "status", "rows", "format", "left_out")
-    return pl.DataFrame(
-        [{column: result.get(column, 0) for column in columns} for result in results if isinstance(result, dict)]
-    )
+    loaded = [result for result in results if isinstance(result, dict)]
+    return pl.DataFrame([{column: result.get(column, 0) for column in columns} for result in loaded])
 
 
 def _load(entry: Entry) -> dict[str, Any] | UserError:
@@ -132,8 +132,8 @@ def _check_columns(path: Path, columns: Sequence[str]) -> None:
     for column in unknown:
         if close := difflib.get_close_matches(column, OPTIONS, 1, cutoff=0.8):
             raise UserError(
-                f"{path} has a column {column!r}; rename it to {OPTIONS[close[0]]!r} if that is meant, "
-                "or else to something less like it"
+                f"{path} has a column {column!r}; "
+                f"rename it to {OPTIONS[close[0]]!r} if that is meant, or else to something less like it"
             )
     if unknown:
         note(f"{path}: ignoring the columns {listing(unknown)}")
@@ -150,11 +150,8 @@ def _entry(store: Store, path: Path, line: int, row: dict[str, str], spellings: 
     accepted = options.parameters(PLANS[type])
     # One column may serve for a signal's mark and a peak set's target.
     own = next((name for name in ("mark", "target") if name in accepted), None)
-    if (
-        own
-        and own not in named
-        and (other := next((name for name in ("mark", "target", "name") if name in named), None))
-    ):
+    other = next((name for name in ("mark", "target", "name") if name in named), None)
+    if own and other and own not in named:
         named[own] = named.pop(other)
     if strange := [name for name in named if name not in accepted]:
         raise UserError(f"{type} rows take no {listing(strange)}; empty that cell")
@@ -164,11 +161,8 @@ def _entry(store: Store, path: Path, line: int, row: dict[str, str], spellings: 
         elif name in NAME_OPTIONS:
             named[name] = spellings.setdefault(f"{name}/{names.key(text)}", text)
     entry = Entry(store.path, line, type, [resolved(row["file"])], named)
-    if missing := [
-        name
-        for name, each in accepted.items()
-        if each.kind == each.KEYWORD_ONLY and each.default is each.empty and name not in named
-    ]:
+    required = [name for name, each in accepted.items() if name in OPTIONS.values() and each.default is each.empty]
+    if missing := [name for name in required if name not in named]:
         raise UserError(f"{type} rows need a value in the column {listing(missing)}")
     return entry
 

@@ -1,4 +1,4 @@
-"""ChIP-seq signal and conservation scores."""
+"""ChIP-seq signal."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -96,9 +96,8 @@ def signal(
             values = values * store.genome.bin_mask(kept)
             found["islands"] = kept.height
         if not values.any():
-            raise UserError(
-                f"{listing(files)} gave no signal: " + ("no island is enriched" if islands else "every value is 0")
-            )
+            reason = "no island is enriched" if islands else "every value is 0"
+            raise UserError(f"{listing(files)} gave no signal: {reason}")
         draft.constants["mark"] = mark
         write_bins(draft, "signal", store.genome, values, values != 0)
         draft.write("covered_spans", spans)
@@ -108,28 +107,6 @@ def signal(
     if from_reads == {True}:
         parameters |= rules.parameters()
     return Job(store, f"signal/{sample}/{mark}", "signal", files, build, replace, sample, parameters)
-
-
-@ingests
-def conservation(store: Store, file: Path, *, name: str = "phastCons", replace: bool = False) -> Job:
-    """Load conservation scores. A gap is unknown, not zero.
-
-    Args:
-        file: bigWig, wig or bedGraph
-        name: the track's name
-        replace: overwrite the dataset if it exists
-    """
-    name, placer = names.checked(name, "the name"), Placer(store)
-    source = placer.check(open_track(file))
-
-    def build(draft: Draft) -> dict[str, Any]:
-        bins = Bins(store.genome)
-        bins.add_track(source, placer)
-        draft.constants["track"] = name
-        write_bins(draft, "conservation", store.genome, bins.totals / np.maximum(bins.covered, 1), bins.covered > 0)
-        return placer.report(draft.manifest.dataset)
-
-    return Job(store, f"conservation/{name}", "conservation", [file], build, replace)
 
 
 def _open_signal(path: Path, format: str | None, rules: ReadRules) -> Source:

@@ -1,8 +1,20 @@
-"""One chromosome's CpGs."""
+"""A methylome's CpGs, a chromosome at a time."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
+import polars as pl
+
+from enhdb.errors import UserError
+from enhdb.progress import note
+from enhdb.store.manifest import Manifest
+from enhdb.store.store import Store
+
+LOW_MEAN_COVERAGE = 10
+
+Spans = tuple[np.ndarray, np.ndarray]  # starts and ends
+NO_SPANS = (np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
 @dataclass
@@ -24,3 +36,21 @@ class Cpgs:
     def index_range(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first CpG whose C is in each 0-based interval, and the one after the last."""
         return np.searchsorted(self.positions, starts, "right"), np.searchsorted(self.positions, ends, "right")
+
+
+def load_cpgs(store: Store, methylome: Manifest, snps: np.ndarray) -> list[Cpgs]:
+    """A methylome by chromosome, without the CpGs at these places on the genome-wide axis."""
+    genome, parts = store.genome, []
+    for part in store.scan_parts("methylation", methylome):
+        rows = part.select(pl.col("chrom").cast(genome.dtype), "start", "methylated", "coverage").collect()
+        if len(snps):
+            rows = rows.filter(~np.isin(genome.on_axis(rows, "start"), snps))
+        start, methylated, coverage = (column.to_numpy() for column in rows.drop("chrom"))
+        parts.append((genome.numbers(rows["chrom"]), start + 1, methylated, coverage))
+    chroms, positions, methylated, coverage = map(np.concatenate, zip(*parts, strict=True))
+    if not len(chroms):
+        raise UserError(f"every CpG of {methylome.dataset} lies on a SNP; check the `snp` annotation")
+    if coverage.mean() < LOW_MEAN_COVERAGE:
+        note(f"the mean coverage is {coverage.mean():.1f}; under {LOW_MEAN_COVERAGE}, the segments are unreliable")
+    edges = np.flatnonzero(np.diff(chroms, prepend=-1, append=-1))
+    return [Cpgs(int(chroms[a]), positions[a:b], methylated[a:b], coverage[a:b]) for a, b in pairwise(edges)]

@@ -21,14 +21,8 @@ def fdr_table(
     """`observed` holds the CpGs' levels in order; the random lists are permutations of those `off_islands`."""
     cutoffs = np.array(sorted({*LEVELS, max_level}))
     found = _low_runs(observed, cutoffs - TIE)
-    random = np.mean(
-        list(
-            pool.map(
-                partial(_permuted_runs, off_islands, cutoffs - TIE, seed), range(PERMUTATIONS), "Estimating the FDR"
-            )
-        ),
-        axis=0,
-    )
+    permute = partial(_permuted_runs, off_islands, cutoffs - TIE, seed)
+    random = np.mean(list(pool.map(permute, range(PERMUTATIONS), "Estimating the FDR")), axis=0)
     table = pl.DataFrame(
         {
             "max_level": np.repeat(cutoffs, MOST_CPGS),
@@ -37,9 +31,8 @@ def fdr_table(
             "random": random.ravel(),
         }
     )
-    return table.with_columns(
-        fdr_percent=pl.when(pl.col("observed") > 0).then(100 * pl.col("random") / pl.col("observed"))
-    )
+    percent = 100 * pl.col("random") / pl.col("observed")
+    return table.with_columns(fdr_percent=pl.when(pl.col("observed") > 0).then(percent))
 
 
 def _permuted_runs(levels: np.ndarray, cutoffs: np.ndarray, seed: int, permutation: int) -> np.ndarray:

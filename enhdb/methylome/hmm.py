@@ -28,15 +28,10 @@ class Hmm:
             likelihood, posterior, moves = _forward_backward(model._densities(values), model.initial, model.transitions)
             weights = posterior / np.maximum(posterior.sum(axis=1, keepdims=True), TINY)
             means = weights @ values
-            spread = np.sum(weights * (values - means[:, None]) ** 2, axis=1) / np.maximum(
-                1 - np.sum(weights**2, axis=1), TINY
-            )
-            model = Hmm(
-                posterior[:, 0].copy(),
-                moves / np.maximum(moves.sum(axis=1, keepdims=True), TINY),
-                means,
-                np.maximum(spread, 1e-6),
-            )
+            unbiased = np.maximum(1 - np.sum(weights**2, axis=1), TINY)
+            variances = np.sum(weights * (values - means[:, None]) ** 2, axis=1) / unbiased
+            transitions = moves / np.maximum(moves.sum(axis=1, keepdims=True), TINY)
+            model = Hmm(posterior[:, 0].copy(), transitions, means, np.maximum(variances, 1e-6))
             if abs(likelihood - previous) < CONVERGED * len(values):
                 break
             previous = likelihood
@@ -90,12 +85,8 @@ def _viterbi(log_densities: np.ndarray, log_initial: np.ndarray, log_moves: np.n
     came_from_second, path = np.zeros((count, 2), np.bool_), np.zeros(count, np.bool_)
     best0, best1 = log_initial[0] + log_densities[0, 0], log_initial[1] + log_densities[1, 0]
     for step in range(1, count):
-        stay0, into0, into1, stay1 = (
-            best0 + log_moves[0, 0],
-            best1 + log_moves[1, 0],
-            best0 + log_moves[0, 1],
-            best1 + log_moves[1, 1],
-        )
+        stay0, into0 = best0 + log_moves[0, 0], best1 + log_moves[1, 0]
+        into1, stay1 = best0 + log_moves[0, 1], best1 + log_moves[1, 1]
         came_from_second[step, 0], came_from_second[step, 1] = into0 > stay0, stay1 > into1
         best0, best1 = max(stay0, into0) + log_densities[0, step], max(into1, stay1) + log_densities[1, step]
     path[-1] = best1 > best0

@@ -1,16 +1,22 @@
 """Partially methylated domains."""
 
 import math
+from typing import Any
 
 import numba
 import numpy as np
 
 from enhdb.arrays import true_runs
-from enhdb.methylome.cpgs import Cpgs
+from enhdb.methylome.cpgs import NO_SPANS, Cpgs, Spans
 from enhdb.methylome.hmm import Hmm
 from enhdb.methylome.windows import midpoints, without_short_runs
+from enhdb.parallel import Workers
+from enhdb.progress import note
+from enhdb.store.genome import Genome, plain_name
 
 WINDOW_CPGS = 101
+# MethylSeekR's authors train on chr22, which has about this many.
+TRAINING_CPGS = 500_000
 ALPHAS = np.arange(1, 31) / 10
 # MethylSeekR's starting values. The second state is the PMD.
 STARTING_MODEL = Hmm(
@@ -39,15 +45,41 @@ def alpha_scores(cpgs: Cpgs) -> np.ndarray:
     return np.pad(_window_posterior_means(of_part, of_total, *rows, ALPHAS), WINDOW_CPGS // 2, mode="edge")
 
 
-def disordered_share(alphas: np.ndarray) -> float:
-    return float(np.mean(alphas >= DISORDERED_ALPHA))
+def find_pmds(genome: Genome, methylome: list[Cpgs], wanted: str, pool: Workers) -> tuple[list[Spans], dict[str, Any]]:
+    """Each chromosome's PMDs, and how it was decided whether there are any. `wanted` is yes, no or auto."""
+    none = [NO_SPANS] * len(methylome)
+    usable = [each for each in methylome if len(each) >= WINDOW_CPGS]
+    if wanted == "no" or not usable:
+        return none, {"has_pmds": False}
 
+    def unsuitability(cpgs: Cpgs) -> tuple[bool, float]:
+        # An inactive X is disordered in cells that have no PMDs.
+        return plain_name(genome.names[cpgs.chrom]) in ("x", "y", "m"), abs(np.log(len(cpgs) / TRAINING_CPGS))
 
-def find_pmds(cpgs: Cpgs, alphas: np.ndarray, model: Hmm, chrom_length: int) -> tuple[np.ndarray, np.ndarray]:
-    """The starts and ends of one chromosome's PMDs, 0-based and half-open."""
-    firsts, afters = true_runs(without_short_runs(model.decode(alphas), WINDOW_CPGS + 1))
-    edges = np.concatenate([[0], midpoints(cpgs.positions) - 1, [chrom_length]])
-    return edges[firsts], edges[afters]
+    training = min(usable, key=unsuitability)
+    alphas, chrom = alpha_scores(training), genome.names[training.chrom]
+    share = float(np.mean(alphas >= DISORDERED_ALPHA))
+    has_pmds = wanted == "yes" or share >= DISORDERED_SHARE
+    if wanted == "auto":
+        verdict = "has them; --pmds no" if has_pmds else "has none; --pmds yes"
+        note(
+            f"{share:.0%} of {chrom} is disordered, "
+            f"and {DISORDERED_SHARE:.0%} marks a methylome with PMDs, so this one {verdict} overrides that"
+        )
+    decision = {"has_pmds": has_pmds, "disordered_share": share, "training_chrom": chrom}
+    if not has_pmds:
+        return none, decision
+    model = STARTING_MODEL.fitted(alphas)
+
+    def decode(cpgs: Cpgs) -> Spans:
+        if len(cpgs) < WINDOW_CPGS:
+            return NO_SPANS
+        in_pmd = model.decode(alphas if cpgs is training else alpha_scores(cpgs))
+        firsts, afters = true_runs(without_short_runs(in_pmd, WINDOW_CPGS + 1))
+        edges = np.concatenate([[0], midpoints(cpgs.positions) - 1, [genome.lengths[cpgs.chrom]]])
+        return edges[firsts], edges[afters]
+
+    return list(pool.map(decode, methylome, "Finding PMDs")), decision
 
 
 @numba.njit(cache=True, nogil=True)

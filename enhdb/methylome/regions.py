@@ -30,13 +30,12 @@ def described(cpgs: Cpgs, starts: np.ndarray, ends: np.ndarray) -> pl.DataFrame:
         "level": range_sums(cpgs.methylated, firsts, afters) / range_sums(cpgs.coverage, firsts, afters),
         "median_level": medians.sort("segment")["level"],
     }
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns).with_columns(chrom=cpgs.chrom)
 
 
 def typed(segments: pl.DataFrame, codes: np.ndarray) -> pl.DataFrame:
     """A UMR has 30 CpGs or more in the reference, and an LMR fewer."""
     cg = np.flatnonzero((codes[:-1] == C) & (codes[1:] == G))
     counts = np.searchsorted(cg, segments["end"].to_numpy() - 1) - np.searchsorted(cg, segments["start"].to_numpy())
-    return segments.with_columns(
-        cpgs=pl.Series(counts), type=pl.Series(np.where(counts < FEWEST_UMR_CPGS, "LMR", "UMR"), dtype=pl.String)
-    )
+    types = pl.Series(np.where(counts < FEWEST_UMR_CPGS, "LMR", "UMR"), dtype=pl.String)
+    return segments.with_columns(cpgs=pl.Series(counts), type=types)

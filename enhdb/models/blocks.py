@@ -35,15 +35,13 @@ class Block:
     def locate(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The chromosome numbers and the middles of these bins."""
         piece = np.searchsorted(self.offsets, indices, "right") - 1
-        return self.chroms[piece], (
-            indices - self.offsets[piece] + self.first_bins[piece]
-        ) * self.bin_bp + self.bin_bp // 2
+        bins = indices - self.offsets[piece] + self.first_bins[piece]
+        return self.chroms[piece], bins * self.bin_bp + self.bin_bp // 2
 
     def stretches(self, genome: Genome) -> Iterator[tuple[int, int, int, int]]:
         """Each piece's chromosome, its start and end cut to that chromosome, and the index of its first bin there."""
-        for chrom, first, offset, after in zip(
-            self.chroms, self.first_bins, self.offsets, self.offsets[1:], strict=False
-        ):
+        pieces = zip(self.chroms, self.first_bins, self.offsets[:-1], self.offsets[1:], strict=True)
+        for chrom, first, offset, after in pieces:
             end = min((first + after - offset) * self.bin_bp, genome.lengths[chrom])
             yield int(chrom), int(max(first, 0) * self.bin_bp), int(end), int(offset + max(-first, 0))
 
@@ -57,9 +55,9 @@ class Block:
     def extent(self, genome: Genome) -> tuple[int, int]:
         """The first and last place on the genome-wide axis that the block may need."""
         last_bin = self.first_bins[-1] + self.offsets[-1] - self.offsets[-2]
-        return int(genome.offsets[self.chroms[0]] + self.first_bins[0] * self.bin_bp), int(
-            genome.offsets[self.chroms[-1]] + last_bin * self.bin_bp
-        )
+        first = genome.offsets[self.chroms[0]] + self.first_bins[0] * self.bin_bp
+        last = genome.offsets[self.chroms[-1]] + last_bin * self.bin_bp
+        return int(first), int(last)
 
 
 def blocks_of(genome: Genome, region: pl.DataFrame, bin_bp: int, context_bp: int) -> list[Block]:
@@ -77,16 +75,7 @@ def blocks_of(genome: Genome, region: pl.DataFrame, bin_bp: int, context_bp: int
     for rows in np.split(np.arange(len(start)), np.flatnonzero(np.diff(bins_so_far * bin_bp // BLOCK_BP)) + 1):
         first = np.append(True, opens[rows[1:]])
         offsets = np.append(0, np.cumsum(high[rows][np.roll(first, -1)] - low[rows][first]))
-        blocks.append(
-            Block(
-                bin_bp,
-                int(offsets[-1]),
-                chroms[rows][first],
-                low[rows][first],
-                offsets,
-                np.cumsum(first) - 1,
-                start[rows],
-                end[rows],
-            )
-        )
+        pieces = (chroms[rows][first], low[rows][first], offsets)
+        intervals = (np.cumsum(first) - 1, start[rows], end[rows])
+        blocks.append(Block(bin_bp, int(offsets[-1]), *pieces, *intervals))
     return blocks

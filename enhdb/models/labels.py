@@ -38,8 +38,7 @@ def label_sets(store: Store, sample: str, wanted: Sequence[str], default: list[M
     if not manifests:
         raise UserError(
             f"{sample} has no p300, DHS or ATAC peaks to learn from. Ingest some, "
-            "name another peak set or an annotation "
-            "with --positives, or use a colleague's model (`enhdb model load`)"
+            "name another peak set or an annotation with --positives, or use a colleague's model (`enhdb model load`)"
         )
     return [LabelSet(each, _rows(store, each)) for each in {each.id: each for each in manifests}.values()]
 
@@ -47,11 +46,8 @@ def label_sets(store: Store, sample: str, wanted: Sequence[str], default: list[M
 def _named(store: Store, sample: str, name: str) -> list[Manifest]:
     for dataset in (f"peaks/{sample}/{name}", f"annotation/{name}", name):
         found = store.find(dataset)
-        if (
-            found
-            and found.kind in ("peaks", "annotation")
-            and (dataset == name or names.key(found.sample or sample) == names.key(sample))
-        ):
+        usable = found and found.kind in ("peaks", "annotation")
+        if found and usable and (dataset == name or names.key(found.sample or sample) == names.key(sample)):
             return [found]
     if role_of(name) == "p300" and (alike := with_role(store, sample, "p300")):
         return alike
@@ -61,13 +57,13 @@ def _named(store: Store, sample: str, name: str) -> list[Manifest]:
 
 def _rows(store: Store, manifest: Manifest) -> pl.DataFrame:
     if manifest.kind == "peaks":
+        strength = pl.coalesce("signal_value", "score", 0)
         return store.read("peaks", manifest).select(
-            *SPAN, "summit", strength=pl.coalesce("signal_value", "score", 0), sequence=pl.lit(None, pl.String)
+            *SPAN, "summit", strength=strength, sequence=pl.lit(None, pl.String)
         )
     rows = store.read("annotations", manifest).filter(pl.col("status").fill_null("positive") == "positive")
-    return rows.select(
-        *SPAN, summit=(pl.col("start") + pl.col("end")) // 2, strength=pl.col("score").fill_null(0), sequence="sequence"
-    )
+    middle = (pl.col("start") + pl.col("end")) // 2
+    return rows.select(*SPAN, summit=middle, strength=pl.col("score").fill_null(0), sequence="sequence")
 
 
 def training_region(
@@ -75,26 +71,20 @@ def training_region(
 ) -> pl.DataFrame:
     """The assayed region less the holdout, on the chromosomes that every label set has peaks on."""
     if not regions.tss_annotations:
-        note(
-            "no TSS or gene annotation is loaded, so promoters count as enhancers in training; `enhdb fetch` loads one"
-        )
+        note("no TSS or gene annotation is loaded, so promoters count as enhancers; `enhdb fetch` loads one")
     region = regions.less_holdout(assayed, holdout)
     labelled = set.intersection(*(regions.genome.assayed_by(each.rows["chrom"].unique()) for each in sets))
     if skipped := [chrom for chrom in region["chrom"].unique(maintain_order=True) if chrom not in labelled]:
-        note(
-            f"not training on {listing(skipped)}, where {' or '.join(each.manifest.name for each in sets)} has no peaks"
-        )
-    return require_some(
-        on_chroms(region, labelled),
-        "nothing is left to train on: outside --holdout, no chromosome has both data and positives",
-    )
+        targets = " or ".join(each.manifest.name for each in sets)
+        note(f"not training on {listing(skipped)}, where {targets} has no peaks")
+    why = "nothing is left to train on: outside --holdout, no chromosome has both data and positives"
+    return require_some(on_chroms(region, labelled), why)
 
 
 def distal_positives(regions: Regions, region: pl.DataFrame, sets: list[LabelSet], widest: int = 2**31) -> pl.DataFrame:
     """The summits in the region and away from TSSs, each with its rank's share within its set as `strength`."""
-    regions.session.add(
-        "positives", pl.concat(each.rows.with_columns(pl.col("strength").rank() / pl.len()) for each in sets)
-    )
+    ranked = (each.rows.with_columns(pl.col("strength").rank() / pl.len()) for each in sets)
+    regions.session.add("positives", pl.concat(ranked))
     regions.session.add("region", region)
     return regions.genome.sort(regions.session.step("distal_positives", widest=widest))
 
@@ -103,9 +93,8 @@ def require_positives(count: int, sets: list[LabelSet], rule: str = "") -> None:
     if count < FEWEST_POSITIVES:
         raise UserError(
             f"only {count} of {listing(each.manifest.name for each in sets)} are usable (over 2.5 kb from a TSS, "
-            "with data, "
-            f"not held out{rule}), and training needs {FEWEST_POSITIVES}. Choose other --positives, "
-            "or a smaller --holdout"
+            f"with data, not held out{rule}), and training needs {FEWEST_POSITIVES}. "
+            "Choose other --positives, or a smaller --holdout"
         )
 
 

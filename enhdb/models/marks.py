@@ -71,8 +71,8 @@ def load_marks(regions: Regions, assayed: pl.DataFrame, wanted: Sequence[str], p
     known = {names.key(each.name): each for each in store.datasets("signal", sample)}
     if missing := [name for name in wanted if names.key(name) not in known]:
         raise UserError(
-            f"{sample} has no signal for {listing(missing, 40)}; it has "
-            f"{listing((each.name for each in known.values()), 40)}. "
+            f"{sample} has no signal for {listing(missing, 40)}; "
+            f"it has {listing((each.name for each in known.values()), 40)}. "
             "Ingest what is missing, or use a model trained with --marks that it has"
         )
     if not known:
@@ -90,8 +90,8 @@ def load_marks(regions: Regions, assayed: pl.DataFrame, wanted: Sequence[str], p
 def _scale(store: Store, task: tuple[Manifest, tuple[np.ndarray, np.ndarray]]) -> float:
     manifest, (firsts, ends) = task
     total = 0.0
-    for file in store.table_files("signal", manifest):
-        rows = pl.scan_parquet(file, glob=False, hive_partitioning=False).select("bin", "value").collect()
+    for part in store.scan_parts("signal", manifest):
+        rows = part.select("bin", "value").collect()
         bins = rows["bin"].to_numpy()
         running = np.append(0, np.cumsum(np.abs(rows["value"].to_numpy()), dtype=float))
         total += np.sum(running[np.searchsorted(bins, ends)] - running[np.searchsorted(bins, firsts)])

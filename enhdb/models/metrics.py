@@ -50,9 +50,8 @@ class Curve:
     def thinned(self, cutoff: float) -> pl.DataFrame:
         """Evenly spaced points, and the one at this cut-off."""
         along = self.sensitivity + 1 - self.specificity
-        rows = np.union1d(
-            np.searchsorted(along, np.linspace(0, along[-1], CURVE_POINTS)), np.argmin(np.abs(self.cutoffs - cutoff))
-        )
+        even = np.searchsorted(along, np.linspace(0, along[-1], CURVE_POINTS))
+        rows = np.union1d(even, np.argmin(np.abs(self.cutoffs - cutoff)))
         columns = {
             "cutoff": self.cutoffs,
             "sensitivity": self.sensitivity,
@@ -79,9 +78,8 @@ class Calibration:
                 "the model does no better than chance on held-out folds; "
                 "check that the inputs and positives are of one sample"
             )
-        knots = np.unique([raw.min(), *np.quantile(raw[labels], np.arange(1, pieces) / pieces), raw.max()]).astype(
-            float
-        )
+        inner = np.quantile(raw[labels], np.arange(1, pieces) / pieces)
+        knots = np.unique([raw.min(), *inner, raw.max()]).astype(float)
         ramps = np.column_stack([np.ones(len(raw)), np.clip((raw[:, None] - knots[:-1]) / np.diff(knots), 0, 1)])
         # Platt's softened targets keep the fit finite when the classes separate.
         targets = np.where(labels, 1 - 1 / (labels.sum() + 2), 1 / ((~labels).sum() + 2))

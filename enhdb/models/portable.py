@@ -19,6 +19,7 @@ from enhdb.store.store import Store
 ORIGIN_FILE = "origin.json"
 TABLES = ("models", "model_curves", "search_history", "mark_importance", "training_regions", "lmr_sets")
 LARGEST_MODEL_BYTES = 2 << 30
+DAMAGE = (zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError, ValueError, LookupError, TypeError, AttributeError)
 
 
 def export_model(store: Store, model: str, out: Path, *, replace: bool = False) -> dict[str, Any]:
@@ -30,17 +31,13 @@ def export_model(store: Store, model: str, out: Path, *, replace: bool = False) 
         replace: overwrite the file if it exists
     """
     manifest = store.named("model", model)
+    trained_on = set(store.read("training_regions", manifest)["chrom"])
     origin = {
         "name": manifest.name,
         "sample": manifest.sample,
         "parameters": manifest.parameters,
         "details": manifest.details,
-        "sizes": dict(
-            store.read("chroms")
-            .join(store.read("training_regions", manifest), on="chrom", how="semi")
-            .select("chrom", "length")
-            .iter_rows()
-        ),
+        "sizes": {chrom: length for chrom, length in store.sizes().items() if chrom in trained_on},
     }
     with replacing(out, replace) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(ORIGIN_FILE, json.dumps(origin, indent=1))
@@ -62,15 +59,7 @@ def load_model(store: Store, file: Path, *, name: str | None = None, replace: bo
             if sum(member.file_size for member in archive.infolist()) > LARGEST_MODEL_BYTES:
                 raise ValueError("it unpacks to over 2 GB")
             return _load(store, archive, file, name, replace)
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        pl.exceptions.PolarsError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-    ) as error:
+    except DAMAGE as error:
         raise UserError(
             f"{file} is not a whole enhdb model ({error}); write it again with `enhdb model export`"
         ) from None
@@ -100,8 +89,7 @@ def _load(store: Store, archive: zipfile.ZipFile, file: Path, name: str | None, 
             if f"{table}.parquet" in archive.namelist() or table == "models":
                 rows = pl.read_parquet(archive.read(f"{table}.parquet"))
                 if "chrom" in rows.columns:
-                    rows = rows.filter(
-                        pl.col("chrom").is_in(pl.Series(list(own), dtype=pl.String).implode())
-                    ).with_columns(pl.col("chrom").replace(own))
+                    renamed = pl.col("chrom").replace_strict(own, default=None, return_dtype=pl.String)
+                    rows = rows.with_columns(renamed).drop_nulls("chrom")
                 draft.write(table, rows)
     return {"model": manifest.name, "sample": manifest.sample, **manifest.details}

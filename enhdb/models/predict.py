@@ -18,7 +18,7 @@ from enhdb.progress import note
 from enhdb.store import names
 from enhdb.store.genome import Genome
 from enhdb.store.manifest import Manifest
-from enhdb.store.publish import Draft, drafting
+from enhdb.store.publish import Draft, drafting_run
 from enhdb.store.store import Store
 
 
@@ -72,7 +72,7 @@ def predict(
     if step and step % store.bin_size:
         raise UserError(f"--step must be a multiple of the store's bin size, {store.bin_size}")
     parameters = {"model": trained.name, "chroms": list(chroms), "top": top, "cutoff": cutoff, "promoters": promoters}
-    with drafting(store, f"run/{name}", "predictions", replace=replace, sample=sample, parameters=parameters) as draft:
+    with drafting_run(store, name, sample, replace, parameters) as draft:
         regions = Regions(store, sample)
         scan = scan_class(fitted.method)(fitted, regions, pool, **({"step_bp": step} if step else {}))
         region = _scan_region(regions, scan, chroms)
@@ -110,10 +110,8 @@ def _scan_region(regions: Regions, scan: Scan, chroms: Sequence[str]) -> pl.Data
         region = regions.within(region, wanted)
         if (empty := set(wanted["chrom"]) - set(region["chrom"])) and not region.is_empty():
             note(f"not scanning {listing(sorted(empty))}, where the model's inputs have no data")
-    return require_some(
-        region,
-        f"nothing to scan: the model's inputs have data on {listing(scan.region['chrom'].unique(maintain_order=True))}",
-    )
+    with_data = listing(scan.region["chrom"].unique(maintain_order=True))
+    return require_some(region, f"nothing to scan: the model's inputs have data on {with_data}")
 
 
 def _distal(regions: Regions, region: pl.DataFrame, model: Manifest) -> pl.DataFrame:
@@ -121,12 +119,11 @@ def _distal(regions: Regions, region: pl.DataFrame, model: Manifest) -> pl.DataF
         note("no TSS or gene annotation is loaded, so the calls include promoters; `enhdb fetch` loads one")
     elif not regions.tss_annotations:
         raise UserError(
-            "promoters cannot be told from enhancers without a TSS or gene annotation. Run `enhdb fetch`, "
-            "ingest one with --kind gene or --kind tss, or add --promoters to call both"
+            "promoters cannot be told from enhancers without a TSS or gene annotation. "
+            "Run `enhdb fetch`, ingest one with --kind gene or --kind tss, or add --promoters to call both"
         )
-    return require_some(
-        regions.without(region, regions.promoters()), "nothing to scan: all of the region is within 2.5 kb of a TSS"
-    )
+    distal = regions.without(region, regions.promoters())
+    return require_some(distal, "nothing to scan: all of the region is within 2.5 kb of a TSS")
 
 
 def _scored_block(scan: Scan, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -148,12 +145,9 @@ def _scan_and_call(
     blocks = blocks_of(genome, region, scan.bin_bp, scan.context_bp)
     parts = []
     for number, (chroms, centres, scores) in enumerate(pool.map(partial(_scored_block, scan), blocks, "Scanning")):
-        half = scan.window_bp // 2
-        draft.write(
-            "scores",
-            _intervals(genome, chroms, centres - half, centres - half + scan.window_bp, centre=centres, score=scores),
-            number,
-        )
+        starts = centres - scan.window_bp // 2
+        windows = _intervals(genome, chroms, starts, starts + scan.window_bp, centre=centres, score=scores)
+        draft.write("scores", windows, number)
         parts.append((apart_by_chrom(chroms, centres), scores))
     places, scores = map(np.concatenate, zip(*parts, strict=True))
     if not len(places):
@@ -167,19 +161,12 @@ def _scan_and_call(
     place, interval = places[calls.windows], interval[calls.windows]
     chroms, centres = place >> 32, place & 0xFFFFFFFF
     summits = centres + np.clip(calls.summit, starts[interval] - place, ends[interval] - 1 - place)
-    return len(places), _intervals(
-        genome, chroms, centres + calls.start, centres + calls.end, summit=summits, score=scores[calls.windows]
-    )
+    columns = {"summit": summits, "score": scores[calls.windows]}
+    return len(places), _intervals(genome, chroms, centres + calls.start, centres + calls.end, **columns)
 
 
 def _intervals(
     genome: Genome, chroms: np.ndarray, starts: np.ndarray, ends: np.ndarray, **columns: np.ndarray
 ) -> pl.DataFrame:
-    return pl.DataFrame(
-        {
-            "chrom": genome.named(chroms),
-            "start": np.maximum(starts, 0),
-            "end": np.minimum(ends, genome.lengths[chroms]),
-            **columns,
-        }
-    )
+    starts, ends = np.maximum(starts, 0), np.minimum(ends, genome.lengths[chroms])
+    return pl.DataFrame({"chrom": genome.named(chroms), "start": starts, "end": ends, **columns})

@@ -1,5 +1,6 @@
 """Where to train and scan, and random loci there."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -53,20 +54,22 @@ class Regions:
     def promoters(self) -> pl.DataFrame:
         return self.session.sql("FROM promoters($sample)")
 
-    def without(self, region: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-        return self._joined("FROM subtract('one', 'other')", region, other)
+    def annotated(self, kind: str) -> pl.DataFrame:
+        return self.session.sql("FROM annotated($kind, $sample)", kind=kind)
+
+    def without(self, region: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:
+        for other in others:
+            region = self._joined("FROM subtract('one', 'other')", region, other)
+        return region
 
     def within(self, region: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-        text = (
-            """SELECT chrom, greatest(start, start_b) AS start, least("end", end_b) AS "end" FROM overlap('one', """
-            """'other')"""
-        )
+        text = """SELECT chrom, greatest(start, start_b) AS start, least("end", end_b) AS "end"
+            FROM overlap('one', 'other')"""
         return self._joined(text, region, other)
 
     def merged(self, intervals: pl.DataFrame) -> pl.DataFrame:
-        return self._joined(
-            """SELECT chrom, start, "end" FROM merge_intervals('other')""", intervals.clear().select(SPAN), intervals
-        )
+        self.session.add("one", intervals.select(SPAN))
+        return self.genome.sort(self.session.sql("""SELECT chrom, start, "end" FROM merge_intervals('one')"""))
 
     def split_by_training(self, region: pl.DataFrame, learned: pl.DataFrame) -> pl.DataFrame:
         """The region, with `trained` true where it lies in what a model learned from."""
@@ -77,11 +80,8 @@ class Regions:
         """Whether each interval overlaps any of the others."""
         self.session.add("one", intervals.select(SPAN).with_row_index())
         self.session.add("other", other.select(SPAN))
-        return (
-            self.session.sql("SELECT overlap_count > 0 FROM count_overlaps('one', 'other') ORDER BY index")
-            .to_series()
-            .to_numpy()
-        )
+        touches = self.session.sql("SELECT overlap_count > 0 FROM count_overlaps('one', 'other') ORDER BY index")
+        return touches.to_series().to_numpy()
 
     def less_holdout(self, region: pl.DataFrame, holdout: Sequence[str]) -> pl.DataFrame:
         if holdout:
@@ -91,9 +91,8 @@ class Regions:
     def typed(self, words: Sequence[str], flag: str) -> pl.DataFrame:
         """The chromosomes that a user named, or the regions in their BED file."""
         path = Path(",".join(words)).expanduser()
-        if self.genome.find(words[0]) is None and (
-            (len(str(path)) < 1000 and path.is_file()) or "/" in words[0] or ".bed" in words[0]
-        ):
+        names_file = "/" in words[0] or ".bed" in words[0] or os.path.isfile(path)
+        if names_file and self.genome.find(words[0]) is None:
             placer = Placer(self.store)
             rows = pl.concat(placer.place(placer.check(read_intervals(*open_table(path)))))
             placer.report(flag)
@@ -149,6 +148,5 @@ def random_summits(
         draws = rng.integers(before[np.searchsorted(chroms, wanted)], before[np.searchsorted(chroms, wanted, "right")])
     rows = np.searchsorted(before, draws, "right") - 1
     summits = region["start"].to_numpy()[rows] + draws - before[rows]
-    return pl.DataFrame(
-        {"chrom": region["chrom"].gather(rows), "start": summits, "end": summits + 1, "summit": summits}
-    )
+    chrom = region["chrom"].gather(rows)
+    return pl.DataFrame({"chrom": chrom, "start": summits, "end": summits + 1, "summit": summits})

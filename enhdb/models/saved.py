@@ -59,14 +59,8 @@ def drafting_model(
     store: Store, name: str, sample: str | None, replace: bool, **parameters: Any
 ) -> AbstractContextManager[Draft]:
     parameters["distal"] = bool(store.annotations(sample, "tss", "gene"))
-    return drafting(
-        store,
-        f"model/{names.checked(name, 'the model name')}",
-        "models",
-        replace=replace,
-        sample=sample,
-        parameters=parameters,
-    )
+    dataset = f"model/{names.checked(name, 'the model name')}"
+    return drafting(store, dataset, "models", replace=replace, sample=sample, parameters=parameters)
 
 
 def save(

@@ -13,9 +13,8 @@ def found(run: Run) -> str:
     width = np.median(run.calls["end"] - run.calls["start"])
     details, sample = run.manifest.details, f" in {run.sample}" if run.sample else ""
     if "model" in details:
-        origin = (
-            f"The model “{details['model']}” called them in {bases_in(run.region) / 1e6:,.1f} Mb of scanned genome."
-        )
+        megabases = bases_in(run.region) / 1e6
+        origin = f"The model “{details['model']}” called them in {megabases:,.1f} Mb of scanned genome."
     elif run.manifest.source_file:
         origin = "They are another tool's calls."
     else:
@@ -34,9 +33,8 @@ def trust(run: Run, summary: pl.DataFrame, part: str) -> list[str]:
     if support := headline(summary):
         which = "held-out calls" if part == "held out" else "calls"
         sentences.append(
-            f"{support['rate']:.0%} of {support['total']:,} {which} have an open-chromatin or p300 peak within 500 "
-            "bp of their summit, "
-            f"against {support['random_rate']:.0%} of random loci."
+            f"{support['rate']:.0%} of {support['total']:,} {which} have an open-chromatin or p300 "
+            f"peak within 500 bp of their summit, against {support['random_rate']:.0%} of random loci."
         )
     else:
         sentences.append(
@@ -62,8 +60,8 @@ def trust(run: Run, summary: pl.DataFrame, part: str) -> list[str]:
         sentences.append("The model was trained elsewhere, so every call is a fair test.")
     if (expected := run.manifest.details.get("expected_precision")) is not None:
         sentences.append(
-            f"By cross-validation in its training sample, the model expects {expected:.0%} of the calls to have one "
-            "of its training peaks that near. Each call's score is that chance."
+            f"By cross-validation in its training sample, the model expects {expected:.0%} of the "
+            "calls to have one of its training peaks that near. Each call's score is that chance."
         )
     if taught:
         sentences.append(

@@ -14,12 +14,16 @@ MOST_POINTS = 2000
 MOST_BARS = 15
 
 
+def of_model(store: Store, session: Session, model: Manifest) -> list[Plot | None]:
+    return [curves(store, model), importance(store, model), search(store, session, model)]
+
+
 def curves(store: Store, model: Manifest) -> Plot:
     points, details = store.read("model_curves", model), model.details
     plot = Plot(
         "curves",
-        f"Cross-validation in training: {details['evaluation']}. The dot is the default cut-off, "
-        "and the dashed line is chance.",
+        f"Cross-validation in training: {details['evaluation']}. "
+        "The dot is the default cut-off, and the dashed line is chance.",
     )
     chosen = points[int(np.argmin(np.abs(points["cutoff"].to_numpy() - details["cutoff"])))]
     with plot.drawing(1, 2, 3.2) as ((roc, recall),):
@@ -92,24 +96,21 @@ def methylome(store: Store, segments: Manifest) -> Plot:
         "methylome",
         f"Left: {details['lmrs']:,} low-methylated regions (LMRs, "
         f"often enhancers) and {details['umrs']:,} unmethylated ones (UMRs, mostly promoters), split at 30 CpGs; "
-        f"{details['pmds']:,} partially methylated domains were masked. Right: "
-        f"the false discovery rate of a run of low CpGs; {details['min_cpgs']} or more below "
-        f"{details['max_level']:.0%} made a region.",
+        f"{details['pmds']:,} partially methylated domains were masked. Right: the false discovery rate of "
+        f"a run of low CpGs; {details['min_cpgs']} or more below {details['max_level']:.0%} made a region.",
     )
     with plot.drawing(1, 2, 3.2) as ((regions, fdr),):
         for type, colour in (("LMR", BLUE), ("UMR", ORANGE)):
             some = rows.gather_every(rows.height // MOST_POINTS + 1).filter(type=type)
-            regions.plot(
-                some["cpgs"].clip(1), some["median_level"], ".", markersize=3, alpha=0.5, color=colour, label=type
-            )
+            points = some["cpgs"].clip(1), some["median_level"]
+            regions.plot(*points, ".", markersize=3, alpha=0.5, color=colour, label=type)
         regions.set(xscale="log", xlabel="CpGs in the region", ylabel="Median methylation")
         regions.xaxis.set_major_formatter(ScalarFormatter())
         regions.xaxis.set_minor_formatter("")
         regions.legend(markerscale=3)
         for line in table.partition_by("max_level"):
-            fdr.plot(
-                line["min_cpgs"], line["fdr_percent"] / 100, "o-", markersize=3, label=f"{line['max_level'][0]:.0%}"
-            )
+            label = f"{line['max_level'][0]:.0%}"
+            fdr.plot(line["min_cpgs"], line["fdr_percent"] / 100, "o-", markersize=3, label=label)
         fdr.axhline(segments.parameters["fdr"], linestyle="--", color=GREY)
         fdr.set(xlabel="Fewest CpGs in a run", ylabel="False discovery rate", ylim=(0, 1))
         fdr.legend(title="Methylation below")

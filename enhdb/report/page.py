@@ -11,7 +11,6 @@ from enhdb.analysis.runs import Run
 from enhdb.analysis.validate import evidence_datasets, validation_tables
 from enhdb.report import findings, model_plots, run_plots
 from enhdb.report.figure import Plot
-from enhdb.store.manifest import Manifest
 from enhdb.store.outfile import replacing, require_free
 from enhdb.store.render import display
 from enhdb.store.store import Store
@@ -50,14 +49,9 @@ def report(
     part = "held out" if shown.calls["trained"].n_unique() == 2 else "all"
     summary = tables["validation_summary"].filter(pl.col("rate").is_not_null(), part=part)
     segments = store.find(f"segments/{shown.sample}")
+    session = shown.regions.session
     sections: dict[str, list[Plot | None]] = {
-        "model": [
-            model_plots.curves(store, model),
-            model_plots.importance(store, model),
-            model_plots.search(store, shown.regions.session, model),
-        ]
-        if model
-        else [],
+        "model": model_plots.of_model(store, session, model) if model else [],
         "profiles": [run_plots.profiles(shown)],
         "methylome": [model_plots.methylome(store, segments)] if segments else [],
         "support": [run_plots.support(tables, part)],
@@ -65,15 +59,8 @@ def report(
         "examples": [run_plots.examples(shown)],
     }
     drawn = {section: [plot for plot in each if plot] for section, each in sections.items()}
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {
-        "display": display,
-        "rate": _rate,
-        "count": "{:,}".format,
-    }
-    page = environment.from_string((files("enhdb.report") / "page.html").read_text(encoding="utf-8")).render(
+    comparisons = store.read("comparisons").filter((pl.col("run") == shown.name).any().over("comparison"))
+    page = _template().render(
         run=shown,
         version=VERSION,
         part=part,
@@ -83,9 +70,7 @@ def report(
         plots=drawn,
         rates=_rates(tables["validation_summary"], part),
         missing=tables["validation_summary"].filter(pl.col("rate").is_null()).to_dicts(),
-        comparisons=store.read("comparisons")
-        .filter((pl.col("run") == shown.name).any().over("comparison"))
-        .partition_by("comparison"),
+        comparisons=comparisons.partition_by("comparison"),
         enrichment=store.read("enrichment").filter(run=shown.name).sort("rank").partition_by("source"),
         terms_shown=TERMS_SHOWN,
         datasets=_inputs(shown),
@@ -98,6 +83,14 @@ def report(
     return {"report": str(out), "plots": str(plots) if plots else None}
 
 
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"display": display, "rate": _rate, "count": "{:,}".format}
+    return environment.from_string((files("enhdb.report") / "page.html").read_text(encoding="utf-8"))
+
+
 def _rate(share: float | None, measure: str = "") -> str:
     return "" if share is None else f"{share:.3f}" if measure in ("AUROC", "average precision") else f"{share:.1%}"
 
@@ -105,25 +98,18 @@ def _rate(share: float | None, measure: str = "") -> str:
 def _rates(summary: pl.DataFrame, part: str) -> list[dict[str, Any]]:
     trained = summary.filter(part="trained on").select("measure", "evidence", trained_rate="rate")
     rows = summary.filter(pl.col("rate").is_not_null(), pl.col("measure").is_in(list(QUESTIONS)), part=part)
-    return (
-        rows.join(trained, on=["measure", "evidence"], how="left", maintain_order="left")
-        .with_columns(question=pl.col("measure").replace(QUESTIONS))
-        .to_dicts()
-    )
+    rows = rows.join(trained, on=["measure", "evidence"], how="left", maintain_order="left")
+    return rows.with_columns(question=pl.col("measure").replace(QUESTIONS)).to_dicts()
 
 
 def _inputs(run: Run) -> list[dict[str, Any]]:
     """Files by name alone: the page may be sent to people who should not see the folders."""
     used = {*run.manifest.inputs, *(run.model.inputs if run.model else ()), run.manifest.dataset}
-    datasets: list[Manifest] = [
-        each
-        for each in run.store.datasets()
-        if each.dataset in used or each in evidence_datasets(run.store, run.sample)
-    ]
+    used |= {each.dataset for each in evidence_datasets(run.store, run.sample)}
     return [
         vars(each) | {"files": ", ".join(Path(file).name for file in each.source_file.split(", "))}
-        for each in datasets
-        if each.source_file
+        for each in run.store.datasets()
+        if each.dataset in used and each.source_file
     ]
 
 

@@ -12,22 +12,19 @@ from enhdb.store.manifest import Manifest
 PROFILED_CALLS = 2000
 PROFILE_BP, LOCUS_BP = 6000, 12_000
 MOST_MARKS = 10
+MOST_PEAK_SETS = 14
 
 
 def support(tables: dict[str, pl.DataFrame], part: str) -> Plot | None:
     curve = tables["validation_curve"].filter(part=part)
-    rates = (
-        tables["validation_summary"]
-        .filter(pl.col("evidence") != "any peak set", part=part, measure="support")
-        .head(14)
-        .reverse()
-    )
+    rates = tables["validation_summary"].filter(pl.col("evidence") != "any peak set", part=part, measure="support")
+    rates = rates.head(MOST_PEAK_SETS).reverse()
     if rates.is_empty():
         return None
     plot = Plot(
         "support",
-        "A call is supported if a peak lies within 500 bp of its summit. Left: "
-        "support by open-chromatin or p300 peaks as more calls are taken, best first. Right: support by each peak set.",
+        "A call is supported if a peak lies within 500 bp of its summit. Left: support by open-chromatin "
+        "or p300 peaks as more calls are taken, best first. Right: support by each peak set.",
     )
     with plot.drawing(1, 2, max(3.0, 0.35 * rates.height)) as ((left, right),):
         left.plot(curve["calls"], curve["supported"] / curve["calls"], color=BLUE, label="calls")
@@ -48,9 +45,8 @@ def verdicts(summary: pl.DataFrame) -> Plot | None:
         "category": "Evidence of the validated",
         "distance to TSS": "Distance to the nearest TSS",
     }
-    panels = {
-        title: rows.reverse() for measure, title in titles.items() if (rows := summary.filter(measure=measure)).height
-    }
+    found = {title: summary.filter(measure=measure).reverse() for measure, title in titles.items()}
+    panels = {title: rows for title, rows in found.items() if rows.height}
     if not panels:
         return None
     plot = Plot(
@@ -82,9 +78,8 @@ def shown_marks(run: Run) -> list[Manifest]:
     """The sample's marks, those that the model used first."""
     marks = run.store.datasets("signal", run.sample) if run.sample else []
     leading = run.model.details.get("minimal_set", []) if run.model else []
-    return sorted(marks, key=lambda mark: (mark.name not in leading, mark.dataset not in run.manifest.inputs))[
-        :MOST_MARKS
-    ]
+    marks.sort(key=lambda mark: (mark.name not in leading, mark.dataset not in run.manifest.inputs))
+    return marks[:MOST_MARKS]
 
 
 def _signal(run: Run, loci: pl.DataFrame, mark: Manifest, window_bp: int) -> tuple[np.ndarray, np.ndarray]:
@@ -114,9 +109,8 @@ def profiles(run: Run) -> Plot | None:
             offsets, values = _signal(run, loci, mark, PROFILE_BP)
             axes.plot(offsets, values[calls.height :].mean(axis=0), color=GREY)
             axes.plot(offsets, values[: calls.height].mean(axis=0), color=BLUE)
-            axes.set(
-                title=mark.name, xlabel="kb from summit", ylim=(min(0, axes.get_ylim()[0]), 1.05 * axes.get_ylim()[1])
-            )
+            bottom, top = axes.get_ylim()
+            axes.set(title=mark.name, xlabel="kb from summit", ylim=(min(0, bottom), 1.05 * top))
         for axes in grid.flat[len(marks) :]:
             axes.set_visible(False)
         grid[0, 0].set_ylabel("Mean signal")
@@ -130,8 +124,8 @@ def examples(run: Run) -> Plot:
     extras = _other_tracks(run, loci)
     plot = Plot(
         "examples",
-        "Three calls, chosen by rank and not by eye. The shaded band is the call. "
-        "Each row has one scale for all three.",
+        "Three calls, chosen by rank and not by eye. "
+        "The shaded band is the call. Each row has one scale for all three.",
     )
     rows = len(marks) + len(extras)
     with plot.drawing(rows, loci.height, 0.9 + 0.55 * rows, sharex=True, sharey="row") as grid:
@@ -157,13 +151,8 @@ def examples(run: Run) -> Plot:
             column[0].set_title(f"{picks[rank]}: {call['chrom']}:{call['summit'] + 1:,}")
             column[-1].set(xlabel="kb from summit", xlim=(-LOCUS_BP / 2000, LOCUS_BP / 2000))
             for axes in column:
-                axes.axvspan(
-                    (call["start"] - call["summit"]) / 1000,
-                    (call["end"] - call["summit"]) / 1000,
-                    color=ORANGE,
-                    alpha=0.25,
-                    linewidth=0,
-                )
+                edges_kb = ((call[edge] - call["summit"]) / 1000 for edge in ("start", "end"))
+                axes.axvspan(*edges_kb, color=ORANGE, alpha=0.25, linewidth=0)
     return plot
 
 

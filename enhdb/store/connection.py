@@ -57,9 +57,8 @@ def _table_view(table: str, files: Iterable[Path]) -> str:
     columns = table_columns()[table]
     if paths := ", ".join(quoted(glob.escape(str(file))) for file in files):
         names = ", ".join(f'"{column}"' for column in columns)
-        return (
-            f"CREATE OR REPLACE VIEW {table} AS SELECT {names} FROM read_parquet([{paths}], hive_partitioning = false);"
-        )
+        source = f"read_parquet([{paths}], hive_partitioning = false)"
+        return f"CREATE OR REPLACE VIEW {table} AS SELECT {names} FROM {source};"
     nulls = ", ".join(f'NULL::{sql_type} AS "{column}"' for column, sql_type in columns.items())
     return f"CREATE OR REPLACE VIEW {table} AS SELECT {nulls} WHERE false;"
 

@@ -19,6 +19,7 @@ from enhdb.store.schema import named_queries
 from enhdb.store.store import Store
 
 Relation = duckdb.DuckDBPyRelation
+SPAN_COLUMNS = 'chrom::VARCHAR AS chrom, start::BIGINT AS start, "end"::BIGINT AS "end"'
 BATCH_ROWS = 1 << 20
 BIGWIG_BYTES_PER_ROW = 40  # with its zoom levels
 
@@ -90,9 +91,7 @@ def _write_bed(relation: Relation, path: Path) -> int:
         raise UserError("a BED file holds only text and numbers; cast the other columns to VARCHAR")
     rows = 0
     with xopen(path, "wb", threads=0) as out:
-        ordered = relation.select(
-            'chrom, start::BIGINT AS start, "end"::BIGINT AS "end", * EXCLUDE (chrom, start, "end")'
-        )
+        ordered = relation.select(f'{SPAN_COLUMNS}, * EXCLUDE (chrom, start, "end")')
         for batch in ordered.to_arrow_reader(BATCH_ROWS):
             frame = pl.DataFrame(batch).with_columns(pl.col(pl.String).str.replace_all(r"[\t\r\n]", " "))
             text = frame.write_csv(
@@ -106,9 +105,7 @@ def _write_bed(relation: Relation, path: Path) -> int:
 def _write_bigwig(relation: Relation, path: Path, store: Store) -> int:
     value = "value" if "value" in relation.columns or "score" not in relation.columns else "score"
     _require_columns(relation, "chrom", "start", "end", value)
-    frame = relation.select(
-        f'chrom::VARCHAR AS chrom, start::BIGINT AS start, "end"::BIGINT AS "end", {value}::DOUBLE AS value'
-    ).pl()
+    frame = relation.select(f"{SPAN_COLUMNS}, {value}::DOUBLE AS value").pl()
     frame = frame.drop_nulls().filter(pl.col("value").is_finite())
     genome = store.genome
     if frame.is_empty() or not set(frame["chrom"].unique()) <= set(genome.names):
@@ -116,9 +113,8 @@ def _write_bigwig(relation: Relation, path: Path, store: Store) -> int:
     frame = genome.sort(frame)
     starts = genome.on_axis(frame, "start")
     ends = genome.on_axis(frame, "end")
-    outside = (frame["start"].to_numpy() < 0) | (
-        frame["end"].to_numpy() > genome.lengths[genome.numbers(frame["chrom"])]
-    )
+    lengths = genome.lengths[genome.numbers(frame["chrom"])]
+    outside = (frame["start"].to_numpy() < 0) | (frame["end"].to_numpy() > lengths)
     if outside.any() or (starts >= ends).any() or (starts[1:] < ends[:-1]).any():
         raise UserError("a bigWig cannot hold rows that overlap, are empty or leave their chromosome; select one track")
     if shutil.disk_usage(path.parent).free < BIGWIG_BYTES_PER_ROW * frame.height + (1 << 20):  # libBigWig would abort

@@ -40,11 +40,7 @@ class Genome:
 
     @classmethod
     def of(cls, store: Store) -> Genome:
-        return cls(
-            dict(store.read("chroms").select("chrom", "length").iter_rows()),
-            store.bin_size,
-            store.read("aliases").iter_rows(),
-        )
+        return cls(store.sizes(), store.bin_size, store.read("aliases").iter_rows())
 
     @property
     def bin_count(self) -> int:
@@ -86,9 +82,8 @@ class Genome:
     def off_axis(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The chromosome numbers and coordinates of sorted positions on the axis."""
         counts = np.diff(np.searchsorted(positions, self.offsets))
-        return np.repeat(np.arange(len(counts), dtype=np.uint32), counts), positions - np.repeat(
-            self.offsets[:-1], counts
-        )
+        numbers = np.repeat(np.arange(len(counts), dtype=np.uint32), counts)
+        return numbers, positions - np.repeat(self.offsets[:-1], counts)
 
     def bin_ranges(self, intervals: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The first bin that each interval touches, and the one after its last."""

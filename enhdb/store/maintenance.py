@@ -44,13 +44,12 @@ def rm(store: Store, dataset: str, *, cascade: bool = False, force: bool = False
         built = [each.dataset for each in dependents if each.kind not in ANALYSIS_KINDS]
         if built and not (cascade or force):
             raise UserError(
-                f"{listing(built)} came from {target.dataset}; add --cascade to remove them too, "
-                "or --force to keep them, marked as stale"
+                f"{listing(built)} came from {target.dataset}; "
+                "add --cascade to remove them too, or --force to keep them, marked as stale"
             )
         if force:
-            dependents = [
-                each for each in dependents if each.kind in ANALYSIS_KINDS and target.id in each.inputs.values()
-            ]
+            analyses = (each for each in dependents if each.kind in ANALYSIS_KINDS)
+            dependents = [each for each in analyses if target.id in each.inputs.values()]
         unpublish(current, [*dependents, target])
         store.refresh()
         sweep(store)
@@ -62,9 +61,8 @@ def verify(store: Store) -> pl.DataFrame:
     import polars as pl
 
     datasets = store.datasets()
-    problems = [
-        f"{each.dataset}: {problem}" for each in track(datasets, "Verifying") for problem in damage(store, each)
-    ]
+    checked = track(datasets, "Verifying")
+    problems = [f"{each.dataset}: {problem}" for each in checked for problem in damage(store, each)]
     if sha256(store.path / CHROMS_FILE) != store.chroms_checksum:
         problems.append(f"{store.path / CHROMS_FILE} has changed")
     if problems:
@@ -72,7 +70,7 @@ def verify(store: Store) -> pl.DataFrame:
             "the store is damaged. Restore these files from a copy, or `enhdb rm` the datasets and build them again\n"
             + "\n".join(problems)
         )
-    status = [
-        f"stale: built from a former {listing(lost)}" if (lost := store.lost_inputs(m)) else "ok" for m in datasets
-    ]
-    return pl.DataFrame({"dataset": [m.dataset for m in datasets], "status": status}, {"dataset": str, "status": str})
+    lost = [store.lost_inputs(each) for each in datasets]
+    status = [f"stale: built from a former {listing(inputs)}" if inputs else "ok" for inputs in lost]
+    names = [each.dataset for each in datasets]
+    return pl.DataFrame({"dataset": names, "status": status}, {"dataset": str, "status": str})

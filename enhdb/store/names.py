@@ -11,8 +11,8 @@ def checked(name: str, what: str) -> str:
     name = name.strip()
     if not name or len(name) > LONGEST_NAME or not name.isprintable() or "/" in name or "," in name:
         raise UserError(
-            f"{what} {name[:LONGEST_NAME]!r} cannot be used: a name has 1 to {LONGEST_NAME} printable characters, "
-            "and no slash or comma"
+            f"{what} {name[:LONGEST_NAME]!r} cannot be used: "
+            f"a name has 1 to {LONGEST_NAME} printable characters, and no slash or comma"
         )
     return name
 

@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -78,6 +78,13 @@ def drafting(
             store.refresh()
 
 
+def drafting_run(
+    store: Store, name: str, sample: str | None, replace: bool, asked: dict[str, Any], inputs: Iterable[Manifest] = ()
+) -> AbstractContextManager[Draft]:
+    dataset = f"run/{name}"
+    return drafting(store, dataset, "predictions", replace=replace, inputs=inputs, sample=sample, parameters=asked)
+
+
 @contextmanager
 def locked(store: Store) -> Iterator[Store]:
     """The store as it stands now, with other writers held off and leftovers swept."""
@@ -144,8 +151,8 @@ def _displaced(store: Store, new: Manifest, replace: bool) -> list[Manifest]:
         raise UserError(f"{old.dataset} is an input of this command; choose another name")
     if built := [each.dataset for each in dependents if each.kind not in ANALYSIS_KINDS]:
         raise UserError(
-            f"{listing(built)} came from {old.dataset}, and would no longer match it. Choose another name, or first "
-            f"run `enhdb rm STORE {old.dataset}` with --cascade (removes them too) or --force (keeps them, "
+            f"{listing(built)} came from {old.dataset}, and would no longer match it. Choose another name, "
+            f"or first run `enhdb rm STORE {old.dataset}` with --cascade (removes them too) or --force (keeps them, "
             "marked stale)"
         )
     if dependents and new.files:

@@ -14,6 +14,8 @@ from enhdb.store.outfile import replacing
 from enhdb.store.schema import named_queries
 from enhdb.store.store import Store
 
+UNQUOTED_END = re.compile(r'(?<![".\w])end(?!["\w])|near "end"', re.IGNORECASE)
+
 
 def sql(
     store: Store, query: str | None = None, *, params: Sequence[str] = (), tables: dict[str, Any] | None = None
@@ -41,9 +43,8 @@ def sql(
             wanted = "--params " + ",".join(f"{name}=VALUE" for name in sorted(needed)) if needed else "no --params"
             raise UserError(f"this query takes {wanted}")
         for statement in statements:
-            relation = connection.sql(
-                statement, params={name: values[name] for name in statement.named_parameters} or None
-            )
+            own = {name: values[name] for name in statement.named_parameters}
+            relation = connection.sql(statement, params=own or None)
         return relation
 
 
@@ -67,9 +68,7 @@ def explained_errors() -> Iterator[None]:
         yield
     except duckdb.Error as error:
         message = str(error)
-        if isinstance(error, duckdb.ParserException) and re.search(
-            r'(?<![".\w])end(?!["\w])|near "end"', message, re.I
-        ):
+        if isinstance(error, duckdb.ParserException) and UNQUOTED_END.search(message):
             message += '\n`end` is a reserved word in SQL: write the column in double quotes, as "end"'
         raise UserError(message) from None
 

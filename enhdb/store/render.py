@@ -50,28 +50,21 @@ def display(value: Any) -> str:
 
 
 def _spreadsheet_safe(rows: list[Row]) -> Iterator[Row]:
-    columns = []
-    for column in zip(*rows, strict=True):
-        if {str, bool} & set(map(type, column)):
-            changed = {
-                text: "'" + text for text in set(filter(lambda v: isinstance(v, str), column)) if FORMULA.match(text)
-            }
-            column = tuple(
-                changed.get(v, v) if isinstance(v, str) else display(v) if isinstance(v, bool) else v for v in column
-            )
-        columns.append(column)
-    return zip(*columns, strict=True)
+    columns = zip(*rows, strict=True)
+    return zip(*(map(_as_text, each) if {str, bool} & set(map(type, each)) else each for each in columns), strict=True)
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, str):
+        return "'" + value if FORMULA.match(value) else value
+    return display(value) if isinstance(value, bool) else value
 
 
 def _aligned(columns: Sequence[str], rows: list[Row]) -> str:
-    cells = [list(columns), *([display(value) for value in row] for row in rows)]
-    widths = [max(len(row[i]) for row in cells) for i in range(len(columns))]
-    numeric = [any(type(row[i]) in (int, float, Decimal) for row in rows) for i in range(len(columns))]
-    cells.insert(1, ["-" * width for width in widths])
-    return "".join(
-        "  ".join(
-            c.rjust(w) if right else c.ljust(w) for c, w, right in zip(row, widths, numeric, strict=True)
-        ).rstrip()
-        + "\n"
-        for row in cells
-    )
+    padded = []
+    for index, name in enumerate(columns):
+        cells = [display(row[index]) for row in rows]
+        width = max(map(len, [name, *cells]))
+        pad = str.rjust if any(type(row[index]) in (int, float, Decimal) for row in rows) else str.ljust
+        padded.append([pad(cell, width) for cell in (name, "-" * width, *cells)])
+    return "".join("  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True))

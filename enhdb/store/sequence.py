@@ -53,9 +53,7 @@ class Sequence:
         packed = self._packed[first // 4 : (first + end - start + 3) // 4]
         codes = _UNPACKED[packed].view(np.uint8)[first % 4 :][: end - start]
         offset = self.genome.offsets[chrom_number] + start
-        gaps = slice(
-            np.searchsorted(self._gap_ends, offset, "right"), np.searchsorted(self._gap_starts, offset + len(codes))
-        )
+        gaps = slice(*self._gaps_between(offset, offset + len(codes)))
         for gap_start, gap_end in zip(self._gap_starts[gaps] - offset, self._gap_ends[gaps] - offset, strict=True):
             codes[max(gap_start, 0) : gap_end] = N
         return codes
@@ -67,9 +65,12 @@ class Sequence:
 
     def has_gap(self, chrom_numbers: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         offsets = self.genome.offsets[chrom_numbers]
-        return np.searchsorted(self._gap_starts, offsets + ends) > np.searchsorted(
-            self._gap_ends, offsets + starts, "right"
-        )
+        first, after = self._gaps_between(offsets + starts, offsets + ends)
+        return after > first
+
+    def _gaps_between(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first gap that overlaps each range of the genome-wide axis, and the one after the last."""
+        return np.searchsorted(self._gap_ends, starts, "right"), np.searchsorted(self._gap_starts, ends)
 
     def of_loci(self, loci: pl.DataFrame) -> list[np.ndarray]:
         numbers = self.genome.numbers(loci["chrom"])

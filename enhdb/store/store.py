@@ -30,9 +30,8 @@ class Store:
             settings = json.loads((self.path / SETTINGS_FILE).read_bytes())
             if settings["format_version"] > FORMAT_VERSION:
                 raise UserError(
-                    f"{path} has store format {settings['format_version']}, "
-                    f"from enhdb {settings.get('enhdb_version')}; "
-                    f"this enhdb reads up to format {FORMAT_VERSION}. Upgrade enhdb"
+                    f"{path} has store format {settings['format_version']}, from enhdb "
+                    f"{settings.get('enhdb_version')}; this enhdb reads up to format {FORMAT_VERSION}. Upgrade enhdb"
                 )
             self.bin_size: int = settings["bin_size"]
             self.assembly: str | None = settings["assembly"]
@@ -55,6 +54,9 @@ class Store:
         from enhdb.store.genome import Genome
 
         return Genome.of(self)
+
+    def sizes(self) -> dict[str, int]:
+        return dict(self.read("chroms").select("chrom", "length").iter_rows())
 
     def datasets(self, kind: str | None = None, sample: str | None = None) -> list[Manifest]:
         return [
@@ -126,14 +128,15 @@ class Store:
 
     def scan(self, table: str, *only: Manifest) -> pl.LazyFrame:
         """A table's rows in these datasets, or in all."""
-        import polars as pl
+        from enhdb.store.tables import scan_table
 
-        from enhdb.store.tables import polars_schema
+        return scan_table(table, self.table_files(table, *only))
 
-        files = self.table_files(table, *only)
-        if not files:
-            return pl.LazyFrame(schema=polars_schema(table))
-        return pl.scan_parquet(files, glob=False, hive_partitioning=False)
+    def scan_parts(self, table: str, manifest: Manifest) -> list[pl.LazyFrame]:
+        """A dataset's rows, a file at a time, which bounds the memory."""
+        from enhdb.store.tables import scan_table
+
+        return [scan_table(table, [file]) for file in self.table_files(table, manifest)]
 
     def read(self, table: str, *only: Manifest) -> pl.DataFrame:
         return self.scan(table, *only).collect()

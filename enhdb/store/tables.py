@@ -1,4 +1,4 @@
-"""Frames into Parquet files with the columns that schema/tables.sql declares."""
+"""Parquet files with the columns that schema/tables.sql declares."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -29,6 +29,12 @@ FILTERED_COLUMNS = ("sample", "mark", "run", "kind", "chrom", *DELTA_COLUMNS)
 
 def polars_schema(table: str) -> dict[str, pl.DataType]:
     return {column: POLARS_TYPES[sql_type] for column, sql_type in table_columns()[table].items()}
+
+
+def scan_table(table: str, files: list[Path]) -> pl.LazyFrame:
+    if not files:
+        return pl.LazyFrame(schema=polars_schema(table))
+    return pl.scan_parquet(files, glob=False, hive_partitioning=False)
 
 
 def write_table(path: Path, table: str, frames: Iterable[pl.DataFrame], constants: dict[str, Any]) -> int:

@@ -68,13 +68,8 @@ class Survey:
         bin_bp: int,
         seed: int,
     ) -> None:
-        self.inputs, self.targets, self.stretches, self.seed, self.offsets = (
-            inputs,
-            targets,
-            stretches,
-            seed,
-            regions.genome.offsets,
-        )
+        self.inputs, self.targets, self.stretches, self.seed = inputs, targets, stretches, seed
+        self.offsets = regions.genome.offsets
         self.blocks = blocks_of(regions.genome, region, bin_bp, CONTEXT_BP)
         self.feature_count = len(stretches) * sum(TRACK_COUNTS[each.kind] for each in inputs)
 
@@ -92,14 +87,12 @@ class Survey:
 
     def fit_gate(self, pool: Workers) -> Gate:
         each = GATE_EXAMPLES // len(self.some_blocks)
-        positives, random = map(
-            np.vstack, zip(*pool.map(partial(self._gate_examples, each), self.some_blocks, "Surveying"), strict=True)
-        )
+        surveyed = pool.map(partial(self._gate_examples, each), self.some_blocks, "Surveying")
+        positives, random = map(np.vstack, zip(*surveyed, strict=True))
         features = np.vstack([positives, random]).astype(float)
         spread = np.maximum(features.std(axis=0), 1e-9)
-        fit = LogisticRegression(C=0.1, max_iter=500).fit(
-            (features - features.mean(axis=0)) / spread, np.arange(len(features)) < len(positives)
-        )
+        standard = (features - features.mean(axis=0)) / spread
+        fit = LogisticRegression(C=0.1, max_iter=500).fit(standard, np.arange(len(features)) < len(positives))
         weights = fit.coef_[0] / spread
         # A small region can afford to let more through.
         share = min(0.5, max(GATED_SHARE, FEWEST_GATED_WINDOWS / sum(block.size for block in self.blocks)))
@@ -108,13 +101,11 @@ class Survey:
     def examples(self, gate: Gate, pool: Workers) -> Examples:
         """Windows that pass the gate, sampled down with a bias to the rarer labels."""
         wanted = min(MOST_EXAMPLES, MOST_CELLS // self.feature_count)
-        peaks = np.array(
-            [np.count_nonzero(self.targets.near.at(self.places(block, block.windows(3)))) + 1 for block in self.blocks]
-        )
+        near_peaks = (self.targets.near.at(self.places(block, block.windows(3))) for block in self.blocks)
+        peaks = np.array([np.count_nonzero(near) + 1 for near in near_peaks])
         quotas = list(zip(self.blocks, np.ceil(wanted * peaks / peaks.sum()), strict=True))
-        features, places = map(
-            np.concatenate, zip(*pool.map(partial(self._examples, gate), quotas, "Collecting windows"), strict=True)
-        )
+        collected = pool.map(partial(self._examples, gate), quotas, "Collecting windows")
+        features, places = map(np.concatenate, zip(*collected, strict=True))
         return Examples(features, places, self.targets.core.at(places), self.targets.near.at(places))
 
     def _rng(self, block: Block) -> np.random.Generator:

@@ -38,9 +38,8 @@ class Tracks:
 
     def __init__(self, inputs: Sequence[Input], block: Block, stretches: np.ndarray) -> None:
         self.stretches = stretches
-        self.sums = np.array(
-            [_running_sum(np.asarray(track, np.float32)) for each in inputs for track in each.tracks(block)]
-        )
+        tracks = (track for each in inputs for track in each.tracks(block))
+        self.sums = np.array([_running_sum(np.asarray(track, np.float32)) for track in tracks])
 
     def features(self, windows: np.ndarray, stretches: int | None = None) -> np.ndarray:
         """One row for each window; the columns go track by track, so that fewer tracks are a prefix."""
@@ -55,9 +54,8 @@ class Tracks:
 def _running_sum(track: np.ndarray) -> np.ndarray:
     sums = np.zeros(len(track) + 1, np.int32)
     for index in range(len(track)):
-        sums[index + 1] = sums[index] + np.int32(
-            np.rint(min(max(track[index], -LARGEST_VALUE), LARGEST_VALUE) * STEPS_PER_UNIT)
-        )
+        value = min(max(track[index], -LARGEST_VALUE), LARGEST_VALUE)
+        sums[index + 1] = sums[index] + np.int32(np.rint(value * STEPS_PER_UNIT))
     return sums
 
 
@@ -79,7 +77,6 @@ def _linear(sums: np.ndarray, windows: np.ndarray, stretches: np.ndarray, weight
         for stretch in range(len(stretches)):
             low, high, weight = stretches[stretch, 0], stretches[stretch, 1], weights[track, stretch]
             for row in range(len(windows)):
-                values[row] += weight * (
-                    sums[track, np.uint64(windows[row] + high)] - sums[track, np.uint64(windows[row] + low)]
-                )
+                total = sums[track, np.uint64(windows[row] + high)] - sums[track, np.uint64(windows[row] + low)]
+                values[row] += weight * total
     return values

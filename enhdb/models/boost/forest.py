@@ -56,21 +56,16 @@ class Forest:
     @classmethod
     def weighted_sum(cls, forests: list["Forest"], weights: list[float]) -> "Forest":
         leaves = [forest.leaves * np.float32(weight) for forest, weight in zip(forests, weights, strict=True)]
-        return cls(
-            np.vstack([each.features for each in forests]),
-            np.vstack([each.thresholds for each in forests]),
-            np.vstack(leaves),
-        )
+        features = np.vstack([each.features for each in forests])
+        thresholds = np.vstack([each.thresholds for each in forests])
+        return cls(features, thresholds, np.vstack(leaves))
 
     def check(self, feature_count: int) -> None:
         """The compiled loop checks no bounds, and the arrays may come from someone else's file."""
         trees = len(self.leaves)
         shapes = (self.features.shape, self.thresholds.shape, self.leaves.shape)
-        if (
-            shapes != ((trees, SPLITS), (trees, SPLITS), (trees, SPLITS + 1))
-            or self.features.dtype != np.uint32
-            or self.features.max() >= feature_count
-        ):
+        whole = shapes == ((trees, SPLITS), (trees, SPLITS), (trees, SPLITS + 1))
+        if not whole or self.features.dtype != np.uint32 or self.features.max() >= feature_count:
             raise ValueError("its trees do not fit its inputs")
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:

@@ -28,19 +28,12 @@ def importance(
     rows = np.random.default_rng(seed).permutation(len(examples.places))[:MOST_EXAMPLES]
     owners = np.repeat(np.arange(len(inputs)), [TRACK_COUNTS[each.kind] for each in inputs])
     coarse = examples.features[rows].reshape(len(rows), -1, stretch_count)[:, :, COARSE_STRETCHES]
-    merit = partial(
-        _merit,
-        coarse,
-        owners,
-        np.array([examples.core[rows], examples.near[rows]]),
-        folds.at(examples.places[rows]) == 0,
-        seed,
-    )
+    labels = np.array([examples.core[rows], examples.near[rows]])
+    merit = partial(_merit, coarse, owners, labels, folds.at(examples.places[rows]) == 0, seed)
 
     def merits(base: list[int], candidates: list[int]) -> dict[int, float]:
-        return dict(
-            zip(candidates, pool.map(merit, [[*base, each] for each in candidates], "Weighing the inputs"), strict=True)
-        )
+        sets = [[*base, each] for each in candidates]
+        return dict(zip(candidates, pool.map(merit, sets, "Weighing the inputs"), strict=True))
 
     everything = merit(list(range(len(inputs))))
     alone = merits([], list(range(len(inputs))))

@@ -58,9 +58,8 @@ class _TableInput:
     def __init__(self, store: Store, manifest: Manifest) -> None:
         self.store, self.manifest = store, manifest
         self.name = self.kind if self.kind == "methylation" else manifest.name
-        self.chroms = store.genome.assayed_by(
-            store.scan(self.kind, manifest).select(pl.col("chrom").unique()).collect()["chrom"]
-        )
+        chroms = store.scan(self.kind, manifest).select(pl.col("chrom").unique()).collect()["chrom"]
+        self.chroms = store.genome.assayed_by(chroms)
 
 
 class MethylationInput(_TableInput):
@@ -72,12 +71,8 @@ class MethylationInput(_TableInput):
     def tracks(self, block: Block) -> list[np.ndarray]:
         genome = self.store.genome
         wanted = pl.col("chrom").is_in([genome.names[number] for number in np.unique(block.chroms)])
-        rows = (
-            self.store.scan("methylation", self.manifest)
-            .filter(wanted)
-            .select("chrom", "start", "level", "coverage")
-            .collect()
-        )
+        methylome = self.store.scan("methylation", self.manifest)
+        rows = methylome.filter(wanted).select("chrom", "start", "level", "coverage").collect()
         inside, bins = block.gather(genome, genome.on_axis(rows, "start"))
         weights = rows["coverage"].fill_null(1).clip(upper_bound=self.ENOUGH_READS).to_numpy()[inside]
         level = _filled_means(bins, rows["level"].to_numpy()[inside], weights, block.size)

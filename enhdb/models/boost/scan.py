@@ -108,21 +108,16 @@ class BoostScan(Scan):
         self.inputs = [each.manifest for each in self.sources[: self.tiers[-1].input_count]]
         self.tier_of_chrom = np.full(len(regions.genome.names), -1)
         for number, tier in enumerate(self.tiers):
-            self.tier_of_chrom[
-                np.isin(regions.genome.names, list(chroms_with_all(self.sources[: tier.input_count])))
-            ] = number
-        self.region = where_all_have_data(
-            assayed, {each.name: each.chroms for each in self.sources[: tiers[0].input_count]}
-        )
+            chroms = chroms_with_all(self.sources[: tier.input_count])
+            self.tier_of_chrom[np.isin(regions.genome.names, list(chroms))] = number
+        needed = self.sources[: tiers[0].input_count]
+        self.region = where_all_have_data(assayed, {each.name: each.chroms for each in needed})
 
     @staticmethod
     def check(model: Model) -> None:
         stretches, inputs = model.arrays["stretches"], model.settings["inputs"]
-        if (
-            stretches.shape[1:] != (2,)
-            or stretches.dtype != np.int64
-            or np.abs(stretches).max() > CONTEXT_BP // model.settings["bin_bp"]
-        ):
+        reach = CONTEXT_BP // model.settings["bin_bp"]
+        if stretches.shape[1:] != (2,) or stretches.dtype != np.int64 or np.abs(stretches).max() > reach:
             raise ValueError("its features reach too far")
         if any(kind == "sequence" for kind, _ in inputs) and model.arrays["kmer_weights"].shape != (FEATURES,):
             raise ValueError("it has the wrong number of 5-mer weights")
@@ -160,9 +155,8 @@ class BoostScan(Scan):
             open_ = np.ones(len(summits), bool)
             for step in range(1, CALL_HALF_WIDTH_BP[1] // self.bin_bp + 1):
                 other = np.clip(summits + direction * step, 0, len(places) - 1)
-                open_ &= (np.abs(places[other] - places[summits]) == step * self.bin_bp) & (
-                    odds[other] >= odds[summits] / 3
-                )
+                adjoining = np.abs(places[other] - places[summits]) == step * self.bin_bp
+                open_ &= adjoining & (odds[other] >= odds[summits] / 3)
                 reach += open_ * self.bin_bp
             reaches.append(np.minimum(np.clip(reach, *CALL_HALF_WIDTH_BP), room))
         return Calls(summits, -reaches[0], reaches[1])
@@ -173,9 +167,8 @@ def _sources(model: Model, tiers: list[Tier], regions: Regions, assayed: pl.Data
     wanted = model.settings["inputs"]
     marks = [name for kind, name in wanted if kind == "marks"]
     found: list[Input] = [MarkInput(mark) for mark in load_marks(regions, assayed, marks, pool)] if marks else []
-    by_name = {
-        (each.kind, names.key(each.name)): each for each in found + other_inputs(regions, {kind for kind, _ in wanted})
-    }
+    found += other_inputs(regions, {kind for kind, _ in wanted})
+    by_name = {(each.kind, names.key(each.name)): each for each in found}
     sources: list[Input] = []
     for kind, name in wanted:
         if (source := by_name.get((kind, names.key(name)))) is None:

@@ -70,23 +70,15 @@ def fit_tier(survey: Survey, folds: Folds, before: Ensemble | None, pool: Worker
     gate = survey.fit_gate(pool)
     examples = survey.examples(gate, pool)
     fold_of = folds.at(examples.places)
-    heads = list(
-        pool.map(
-            partial(_fit_trees, examples, fold_of, survey.seed),
-            list(product(range(FOLDS), ("core", "near"))),
-            "Growing trees",
-        )
-    )
-    own = FoldForests(
-        folds,
-        [Forest.weighted_sum(heads[2 * fold : 2 * fold + 2], [CORE_WEIGHT, 1 - CORE_WEIGHT]) for fold in range(FOLDS)],
-    )
+    tasks = list(product(range(FOLDS), ("core", "near")))
+    heads = list(pool.map(partial(_fit_trees, examples, fold_of, survey.seed), tasks, "Growing trees"))
+    mix = [CORE_WEIGHT, 1 - CORE_WEIGHT]
+    own = FoldForests(folds, [Forest.weighted_sum(heads[2 * fold : 2 * fold + 2], mix) for fold in range(FOLDS)])
     ensemble = _blended(before, own, examples) if before else Ensemble([own], [1.0])
     calls = pool.map(partial(_held_out_calls, survey, gate, ensemble), survey.some_blocks, "Calibrating")
     raw, supported = map(np.concatenate, zip(*calls, strict=True))
-    calibration = Calibration.fit(
-        raw, supported, pieces=int(np.clip(supported.sum() // CALIBRATION_POSITIVES_PER_PIECE, 1, 6))
-    )
+    pieces = int(np.clip(supported.sum() // CALIBRATION_POSITIVES_PER_PIECE, 1, 6))
+    calibration = Calibration.fit(raw, supported, pieces)
     tier = Tier(len(survey.inputs), gate, ensemble.averaged(), calibration)
     return FittedTier(tier, ensemble, Curve(calibration(raw), supported)), examples
 
@@ -141,9 +133,8 @@ def kmer_weights(
     """5-mer weights that tell positives from random loci: a row fitted without each fold, then one fitted on all."""
     genome, rng = regions.genome, np.random.default_rng(seed)
     positives = positives[rng.permutation(positives.height)[:KMER_LOCI]]
-    loci = pl.concat(
-        [positives.select("chrom", "summit"), random_summits(genome, region, KMER_LOCI, rng).select("chrom", "summit")]
-    )
+    negatives = random_summits(genome, region, KMER_LOCI, rng)
+    loci = pl.concat(each.select("chrom", "summit") for each in (positives, negatives))
     spans = around_summits(loci, KMER_REACH_BP)
     spans = spans.with_columns(end=np.minimum(spans["end"].to_numpy(), genome.lengths[genome.numbers(spans["chrom"])]))
     frequencies = kmer_frequencies(Sequence(regions.store).of_loci(spans))
@@ -151,8 +142,7 @@ def kmer_weights(
     spread = np.maximum(frequencies.std(axis=0), 1e-6)
     fold_of = folds.at(genome.on_axis(loci, "summit"))
     standard = (frequencies - frequencies.mean(axis=0)) / spread
-    fits = (
-        LogisticRegression(C=0.002).fit(standard[fold_of != fold], labels[fold_of != fold]) for fold in range(FOLDS + 1)
-    )
+    trainings = (fold_of != fold for fold in range(FOLDS + 1))
+    fits = (LogisticRegression(C=0.002).fit(standard[rows], labels[rows]) for rows in trainings)
     weights = np.array([fit.coef_[0] / spread for fit in fits])
     return weights - weights @ frequencies.mean(axis=0)[:, None]  # so that every fold's score averages 0

@@ -7,24 +7,21 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from enhdb.errors import UserError, choose, listing, require_range
-from enhdb.models.boost.examples import Examples, Survey, Targets
-from enhdb.models.boost.features import stretches_in_bins
-from enhdb.models.boost.importance import importance
-from enhdb.models.boost.inputs import KINDS, Input, MarkInput, SequenceInput, other_inputs
+from enhdb.errors import UserError, choose, require_range
+from enhdb.models.boost.chain import Chain
+from enhdb.models.boost.examples import Targets
+from enhdb.models.boost.inputs import KINDS, Input, MarkInput, other_inputs
 from enhdb.models.boost.scan import chroms_with_all
-from enhdb.models.boost.tiers import FOLDS, FittedTier, fit_tier, kmer_weights
-from enhdb.models.labels import Folds, distal_positives, label_sets, require_positives, training_region, with_role
-from enhdb.models.marks import base_bin, load_marks
+from enhdb.models.labels import distal_positives, label_sets, require_positives, training_region, with_role
+from enhdb.models.marks import load_marks
 from enhdb.models.metrics import Curve
 from enhdb.models.regions import Regions, bases_in, on_chroms
-from enhdb.models.saved import Model, drafting_model, save
+from enhdb.models.saved import drafting_model, save
 from enhdb.parallel import Workers
 from enhdb.progress import note
 from enhdb.store.genome import plain_name
 from enhdb.store.store import Store
 
-FEWEST_POSITIVES_FOR_A_TIER = 100
 LEAST_USEFUL_RECALL = 0.1
 
 
@@ -76,18 +73,15 @@ def train(
         region = training_region(regions, on_chroms(assayed, chroms_with_all(groups[0])), sets, holdout)
         summits = distal_positives(regions, region, sets)
         require_positives(summits.height, sets)
-        chain = _Chain(
-            regions, regions.without(region, regions.promoters()), summits, Targets(regions, sets), seed, pool
-        )
+        distal = regions.without(region, regions.promoters())
+        chain = Chain(regions, distal, summits, Targets(regions, sets), seed, pool)
         for group in groups:
             chain.add(group)
         number = chain.main_tier()
-        main, folds = chain.tiers[number], chain.folds[number]
+        main = chain.tiers[number]
         cutoffs = [_cutoff(each.curve, precision) for each in chain.tiers]
         cutoff = cutoffs[number]
-        weighed = importance(
-            chain.examples[number], folds, chain.inputs[: main.tier.input_count], len(chain.stretches), seed, pool
-        )
+        weighed = chain.importance(number)
         return save(
             draft,
             chain.model(cutoff, cutoffs),
@@ -95,7 +89,7 @@ def train(
             trained_on=[each.manifest.dataset for each in sets],
             region=region,
             curve=main.curve,
-            evaluation=f"supported against unsupported candidate calls, on {folds.description}",
+            evaluation=f"supported against unsupported candidate calls, on {chain.folds[number].description}",
             figures={
                 "expected_precision": float(main.curve.precision[main.curve.cutoffs >= cutoff][-1]),
                 "positives": summits.height,
@@ -131,70 +125,6 @@ def _by_coverage(inputs: list[Input], assayed: pl.DataFrame, scaffolds: set[str]
     return [first, *(group for group in ordered if group is not first)]
 
 
-class _Chain:
-    """The tiers fitted so far."""
-
-    def __init__(
-        self, regions: Regions, region: pl.DataFrame, summits: pl.DataFrame, targets: Targets, seed: int, pool: Workers
-    ) -> None:
-        self.regions, self.region, self.summits, self.targets, self.seed, self.pool = (
-            regions,
-            region,
-            summits,
-            targets,
-            seed,
-            pool,
-        )
-        self.bin_bp = base_bin(regions.store)
-        self.stretches = stretches_in_bins(self.bin_bp)
-        self.arrays = {"stretches": self.stretches}
-        self.inputs: list[Input] = []
-        self.tiers: list[FittedTier] = []
-        self.folds: list[Folds] = []
-        self.examples: list[Examples] = []
-        self.bases: list[int] = []
-
-    def add(self, group: list[Input]) -> None:
-        chroms = chroms_with_all([*self.inputs, *group])
-        region = on_chroms(self.region, chroms)
-        summits = on_chroms(self.summits, chroms)
-        if self.tiers and summits.height < FEWEST_POSITIVES_FOR_A_TIER:
-            note(
-                f"not using {listing(each.name for each in group)}: "
-                f"only {summits.height} training positives lie where it has data"
-            )
-            return
-        folds = Folds.balancing(self.regions.genome, self.regions.genome.on_axis(summits, "summit"), FOLDS)
-        for each in group:
-            if isinstance(each, SequenceInput):
-                weights = kmer_weights(self.regions, region, summits, folds, self.seed)
-                each = each.using(weights, folds)
-                self.arrays["kmer_weights"] = weights[-1]
-            self.inputs.append(each)
-        survey = Survey(self.regions, region, list(self.inputs), self.targets, self.stretches, self.bin_bp, self.seed)
-        fitted, examples = fit_tier(survey, folds, self.tiers[-1].ensemble if self.tiers else None, self.pool)
-        self.tiers.append(fitted)
-        self.examples.append(examples)
-        self.folds.append(folds)
-        self.bases.append(bases_in(region))
-
-    def main_tier(self) -> int:
-        """The tier that scores most of the training region."""
-        return int(np.argmax(-np.diff(self.bases, append=0)))
-
-    def model(self, cutoff: float, cutoffs: list[float]) -> Model:
-        settings = {
-            "bin_bp": self.bin_bp,
-            "cutoffs": cutoffs,
-            "inputs": [(each.kind, each.name) for each in self.inputs],
-            "tiers": [each.tier.input_count for each in self.tiers],
-        }
-        arrays = {
-            name: array for number, each in enumerate(self.tiers) for name, array in each.tier.to_arrays(number).items()
-        }
-        return Model("boost", cutoff, settings, self.arrays | arrays)
-
-
 def _cutoff(curve: Curve, precision: float) -> float:
     """The lowest that keeps the precision. If that would call almost nothing, the one with the best F1."""
     # A very good model could keep the precision while padding its calls with near-certain misses.
@@ -204,7 +134,7 @@ def _cutoff(curve: Curve, precision: float) -> float:
         return float(curve.cutoffs[precise[-1]])
     best = np.argmax(curve.f1_scores)
     note(
-        f"few calls reach a precision of {precision:.0%}, so the cut-off is that of the best F1, "
-        f"with {curve.precision[best]:.0%}"
+        f"few calls reach a precision of {precision:.0%}, "
+        f"so the cut-off is that of the best F1, with {curve.precision[best]:.0%}"
     )
     return float(curve.cutoffs[best])

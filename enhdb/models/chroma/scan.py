@@ -21,18 +21,15 @@ NARROW_WINDOW_BP = 2500
 
 def settings_of(model: Model) -> Settings:
     stated = model.settings
-    return Settings(
-        tuple(range(len(stated["marks"]))), *(stated[key] for key in ("window_bp", "bin_bp", "shift_bp", "c", "width"))
-    )
+    return Settings.of(stated | {"marks": range(len(stated["marks"]))})
 
 
 def decision_function(model: Model) -> DecisionFunction:
     """In single precision, unless this model's large weights would lose too much by it."""
     settings, vectors = settings_of(model), model.arrays["vectors"]
+    weights, bias = model.arrays["weights"], float(model.arrays["bias"])
     single, double = (
-        DecisionFunction(
-            vectors.astype(dtype), model.arrays["weights"], float(model.arrays["bias"]), settings.shifts, settings.gamma
-        )
+        DecisionFunction(vectors.astype(dtype), weights, bias, settings.shifts, settings.gamma)
         for dtype in (np.float32, np.float64)
     )
     trial = vectors[:: len(vectors) // 256 + 1]

@@ -64,9 +64,8 @@ def evolve(
         mothers, fathers = parents[rng.integers(len(parents), size=(2, budget.population))]
         crossed = np.where(rng.random(mothers.shape) < 0.5, mothers, fathers)
         mutated = mothers ^ (rng.random(mothers.shape) < flip_chance)
-        population = np.where(
-            np.arange(budget.population)[:, None] <= CROSSOVER_SHARE * budget.population, crossed, mutated
-        )
+        by_crossover = np.arange(budget.population) <= CROSSOVER_SHARE * budget.population
+        population = np.where(by_crossover[:, None], crossed, mutated)
         population[0] = parents[0]
 
 
@@ -101,11 +100,8 @@ class _Finalists:
 
     def best(self, candidates: Iterable[Settings]) -> Settings | None:
         least = max(each.fitness for each in self.merits.values()) - FITNESS_TOLERANCE * self.slack
-        return max(
-            (each for each in candidates if self.merits[each].fitness >= least),
-            key=lambda each: self.merits[each].auc,
-            default=None,
-        )
+        tied = (each for each in candidates if self.merits[each].fitness >= least)
+        return max(tied, key=lambda each: self.merits[each].auc, default=None)
 
     def polished(self, genes: Genes) -> Settings:
         leader = self.best(self.merits)
@@ -134,10 +130,7 @@ def _leaders(runs: list[list[Row]]) -> list[Settings]:
     """The best few of each run, by fitness and by fitness with AUC."""
     leaders = []
     for rows, auc_weight in product(runs, (0, 1)):
-        ranked = (
-            Settings(tuple(row["marks"]), row["window_bp"], row["bin_bp"], row["shift_bp"], row["c"], row["width"])
-            for row in sorted(rows, key=lambda row: -row["fitness"] - auc_weight * row["auc"])
-        )
+        ranked = map(Settings.of, sorted(rows, key=lambda row: -row["fitness"] - auc_weight * row["auc"]))
         leaders += list(dict.fromkeys(ranked))[: -(-LEADERS // (2 * len(runs)))]
     return leaders
 

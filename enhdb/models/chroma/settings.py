@@ -1,6 +1,7 @@
 """One ChromaGenSVM model's settings, and the bit string that the search holds them in."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -23,13 +24,17 @@ class Settings:
     c: float
     width: float
 
+    @classmethod
+    def of(cls, row: dict[str, Any]) -> "Settings":
+        """From a record that may hold more."""
+        return cls(tuple(row["marks"]), *(row[name] for name in CHOICES))
+
     def on_grid(self, base_bp: int) -> "Settings":
         """Bins are whole base bins, the window is whole bins, and the shift is less than the window."""
         bin_bp = max(1, round(self.bin_bp / base_bp)) * base_bp
         window_bp = -(-self.window_bp // bin_bp) * bin_bp
-        return replace(
-            self, bin_bp=bin_bp, window_bp=window_bp, shift_bp=min(self.shift_bp // bin_bp * bin_bp, window_bp - bin_bp)
-        )
+        shift_bp = min(self.shift_bp // bin_bp * bin_bp, window_bp - bin_bp)
+        return replace(self, bin_bp=bin_bp, window_bp=window_bp, shift_bp=shift_bp)
 
     @property
     def bins(self) -> int:

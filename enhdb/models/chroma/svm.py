@@ -52,9 +52,9 @@ class Trainer:
         self.labels, self.folds, self.settings = loci.labels, loci.folds, settings
         self.profiles = settings.cut(loci.base_profiles, loci.base_bp)
         self.active = np.arange(min(len(self.labels), 5 * int(self.labels.sum()) // 2))
-        self.rows = self._kernel_rows(
-            self.profiles if len(self.active) == len(self.labels) else self.profiles[self.active]
-        )
+        # Given the very same array, the kernel makes use of its symmetry.
+        all_active = len(self.active) == len(self.labels)
+        self.rows = self._kernel_rows(self.profiles if all_active else self.profiles[self.active])
 
     def fit(self, training: np.ndarray) -> Fit:
         # The classes weigh the same in all, as they do in F.

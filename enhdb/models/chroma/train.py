@@ -114,9 +114,8 @@ def train(
     }
     with drafting_model(store, name, sample, replace, **asked) as draft:
         regions = Regions(store, sample)
-        sets = label_sets(
-            store, sample, positives, with_role(store, sample, "p300") or with_role(store, sample, "open")
-        )
+        usual = with_role(store, sample, "p300") or with_role(store, sample, "open")
+        sets = label_sets(store, sample, positives, usual)
         assayed = regions.assayed()
         candidates = load_marks(regions, assayed, marks, pool)
         covered = where_all_have_data(assayed, {mark.name: mark.chroms for mark in candidates})
@@ -183,9 +182,8 @@ def _base_profiles(regions: Regions, loci: pl.DataFrame, marks: list[Mark], base
     regions.session.add("loci", loci.with_columns(summit=pl.col("summit") // base_bp * base_bp).with_row_index("locus"))
     profiles = np.zeros((len(marks), loci.height, bins), np.float32)
     for profile, mark in zip(profiles, track(marks, "Extracting profiles"), strict=True):
-        rows = regions.session.step(
-            "mark_profiles", sample=mark.manifest.sample, mark=mark.name, window_bp=bins * base_bp
-        )
+        track_of = {"sample": mark.manifest.sample, "mark": mark.name}
+        rows = regions.session.step("mark_profiles", **track_of, window_bp=bins * base_bp)
         cells = rows["locus"].to_numpy().astype(int) * bins + rows["offset_bp"].to_numpy() // base_bp + bins // 2
         sums = np.bincount(cells, rows["value"].to_numpy(), profile.size).reshape(profile.shape)
         profile[:] = mark.scaled(sums * regions.store.bin_size / base_bp)

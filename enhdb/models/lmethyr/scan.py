@@ -75,9 +75,9 @@ class LmethyrScan(Scan):
         lasts = np.flatnonzero(positive & ~np.roll(continues, -1))
         windows, run = expand(firsts, lasts - firsts + 1)
         best = windows[np.lexsort((-scores[windows], run))][np.searchsorted(run, np.arange(len(firsts)))]
-        return Calls(
-            best, places[firsts] - places[best] - WINDOW_BP // 2, places[lasts] - places[best] + WINDOW_BP // 2
-        )
+        start = places[firsts] - places[best] - WINDOW_BP // 2
+        end = places[lasts] - places[best] + WINDOW_BP // 2
+        return Calls(best, start, end)
 
 
 def _first_with_runs(scores: np.ndarray, allowed: np.ndarray, follows: np.ndarray, runs: int) -> np.ndarray:

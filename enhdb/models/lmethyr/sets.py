@@ -30,9 +30,8 @@ def anchor_features(
     if len(own) < FEWEST_ANCHORS:
         raise UserError(
             f"only {len(anchored)} LMRs overlap a positive element, "
-            f"and only {len(own)} positive elements have a sequence; "
-            f"{FEWEST_ANCHORS} of either are needed. Load more of the genome, or VISTA's FASTA export, "
-            "which carries its own"
+            f"and only {len(own)} positive elements have a sequence; {FEWEST_ANCHORS} of either are needed. "
+            "Load more of the genome, or VISTA's FASTA export, which carries its own"
         )
     note(
         f"only {len(anchored)} LMRs overlap a positive element, "
@@ -47,9 +46,8 @@ def log_density(anchors: np.ndarray, points: np.ndarray) -> np.ndarray:
     centres = components.transform(anchors)
     bandwidth = len(anchors) ** (-1 / (COMPONENTS + 4))
     pieces = np.array_split(components.transform(points), len(points) // 2000 + 1)
-    sums = np.concatenate(
-        [logsumexp(-cdist(piece, centres, "sqeuclidean") / (2 * bandwidth**2), axis=1) for piece in pieces]
-    )
+    exponents = (-cdist(piece, centres, "sqeuclidean") / (2 * bandwidth**2) for piece in pieces)
+    sums = np.concatenate([logsumexp(each, axis=1) for each in exponents])
     return sums - np.log(len(anchors)) - COMPONENTS / 2 * np.log(2 * np.pi * bandwidth**2)
 
 
@@ -62,24 +60,18 @@ def random_negatives(
     rng: np.random.Generator,
 ) -> pl.DataFrame:
     """For each LMR, a locus of its length on its chromosome, wholly within `free`."""
-    each = CANDIDATES_PER_NEGATIVE if match_gc else 1
+    genome, each = regions.genome, CANDIDATES_PER_NEGATIVE if match_gc else 1
     waiting, found = lmrs.select(SPAN).with_row_index("lmr"), []
     for _ in range(DRAWS):
         models = waiting[np.repeat(np.arange(waiting.height), each)]
-        drawn = random_summits(regions.genome, free, models["chrom"], rng).with_columns(
-            lmr=models["lmr"], end=pl.col("start") + models["end"] - models["start"]
-        )
-        room = free["end"].to_numpy()[
-            np.searchsorted(regions.genome.on_axis(free, "start"), regions.genome.on_axis(drawn, "start"), "right") - 1
-        ]
-        fitting = drawn["end"].to_numpy() <= room
+        drawn = random_summits(genome, free, models["chrom"], rng)
+        drawn = drawn.with_columns(lmr=models["lmr"], end=pl.col("start") + models["end"] - models["start"])
+        stretch = np.searchsorted(genome.on_axis(free, "start"), genome.on_axis(drawn, "start"), "right") - 1
+        fitting = drawn["end"].to_numpy() <= free["end"].to_numpy()[stretch]
         drawn = drawn.filter(fitting)
         if match_gc:
-            drawn = drawn[
-                np.argsort(
-                    np.abs(_gc(sequence, drawn) - np.repeat(_gc(sequence, waiting), each)[fitting]), kind="stable"
-                )
-            ]
+            mismatch = np.abs(_gc(sequence, drawn) - np.repeat(_gc(sequence, waiting), each)[fitting])
+            drawn = drawn[np.argsort(mismatch, kind="stable")]
         found.append(drawn.unique("lmr", keep="first"))
         waiting = waiting.join(found[-1], on="lmr", how="anti", maintain_order="left")
         if waiting.is_empty():

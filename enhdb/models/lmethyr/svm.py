@@ -26,7 +26,9 @@ class Choice:
 
 # With equal weights the line between RP and LP does not matter.
 CHOICES = [
-    Choice(*each) for each in product(DELTAS, WEIGHTS, C_VALUES) if each[1][RP] > each[1][LP] or each[0] == DELTAS[0]
+    Choice(delta, weights, c)
+    for delta, weights, c in product(DELTAS, WEIGHTS, C_VALUES)
+    if weights[RP] > weights[LP] or delta == DELTAS[0]
 ]
 
 
@@ -38,11 +40,8 @@ class Examples:
     likely_negatives: float
 
     def sets(self, delta: float) -> np.ndarray:
-        return np.select(
-            [np.isnan(self.quantiles), self.quantiles >= 1 - self.likely_negatives, self.quantiles < delta],
-            [RN, LN, RP],
-            LP,
-        )
+        is_random, is_unlikely = np.isnan(self.quantiles), self.quantiles >= 1 - self.likely_negatives
+        return np.select([is_random, is_unlikely, self.quantiles < delta], [RN, LN, RP], LP)
 
     @property
     def labels(self) -> np.ndarray:

@@ -160,24 +160,20 @@ def _training_lmrs(regions: Regions, segments: Manifest, holdout: Sequence[str])
     """The LMRs to learn from, and the region of the chromosomes that have them."""
     region = regions.less_holdout(regions.sequenced(), holdout)
     region = on_chroms(region, {chrom for chrom in regions.genome.names if plain_name(chrom) not in ("x", "y")})
-    lmrs = (
-        regions.store.read("segments", segments)
-        .filter(pl.col("type") == "LMR", (pl.col("end") - pl.col("start")).is_between(*LMR_BP))
-        .select(SPAN)
-    )
+    width = pl.col("end") - pl.col("start")
+    lmrs = regions.store.read("segments", segments).filter(width.is_between(*LMR_BP), type="LMR").select(SPAN)
     lmrs = lmrs.filter(~regions.touching(lmrs, regions.without(regions.genome.whole(), region)))
     if lmrs.height < FEWEST_LMRS:
         raise UserError(
-            f"only {lmrs.height} LMRs of 200 to 3,000 bp lie outside X, Y, the blacklist and --holdout; "
-            f"training needs {FEWEST_LMRS}. "
-            "If the sequence was loaded after `enhdb segment`, run that again with --replace"
+            f"only {lmrs.height} LMRs of 200 to 3,000 bp lie outside X, Y, the blacklist and --holdout; training "
+            f"needs {FEWEST_LMRS}. If the sequence was loaded after `enhdb segment`, run that again with --replace"
         )
     return lmrs, on_chroms(region, set(lmrs["chrom"].unique()))
 
 
 def _off_lmrs_and_exons(regions: Regions, region: pl.DataFrame, segments: Manifest) -> pl.DataFrame:
     lmrs = regions.store.read("segments", segments).filter(type="LMR")
-    return regions.without(regions.without(region, lmrs), regions.session.sql("FROM annotated('exon', $sample)"))
+    return regions.without(region, lmrs, regions.annotated("exon"))
 
 
 def _coverage_threshold(
@@ -192,9 +188,8 @@ def _coverage_threshold(
     def threshold(share: float, weights: np.ndarray, bias: float) -> float:
         table = pair_table(weights[CANONICAL])
         # A step is covered as soon as the best of the windows over it is called.
-        padded = (
-            np.pad(window_values(packed, table, bias), STEPS - 1, constant_values=-np.inf) for packed in stretches
-        )
+        windows = (window_values(packed, table, bias) for packed in stretches)
+        padded = (np.pad(values, STEPS - 1, constant_values=-np.inf) for values in windows)
         best = np.concatenate([sliding_window_view(values, STEPS).max(axis=1) for values in padded])
         return float(np.nextafter(np.quantile(best, 1 - share, method="higher"), np.inf))
 
@@ -208,10 +203,8 @@ def _choose(
     some = examples.rows(np.sort(rng.permutation(len(examples.folds))[:MOST_CHOOSING_EXAMPLES]))
     results = dict(zip(CHOICES, pool.map(some.f_and_precision, CHOICES, "Cross-validating"), strict=True))
     fits = pool.map(some.fit, CHOICES, "Checking coverage")
-    fitting = [
-        choice for choice, fit in zip(CHOICES, fits, strict=True) if results[choice][0] > 0 and cap(*fit) <= 0
-    ] or CHOICES
+    capped = [choice for choice, fit in zip(CHOICES, fits, strict=True) if results[choice][0] > 0 and cap(*fit) <= 0]
+    fitting = capped or CHOICES
     best_f = max(results[choice][0] for choice in fitting)
-    return max(
-        (each for each in fitting if results[each][0] >= best_f - F_TOLERANCE), key=lambda each: results[each][::-1]
-    )
+    tied = (each for each in fitting if results[each][0] >= best_f - F_TOLERANCE)
+    return max(tied, key=lambda each: results[each][::-1])
