@@ -80,10 +80,26 @@ def peaks(db, tmp_path, content, name="a.txt", **options):
         ("1\t1.0e2\t2e+02\n", (100, 200, 150)),
         ("chr1\t100\t200\tname with spaces\t5\t+\n", (100, 200, 150)),
         ("chr1\t100\t200\tx\t5\t.\t120\t121\n", (100, 200, 120)),
+        ('"","V1","V2","V3"\n"1",1,100,200\n', (100, 200, 150)),
+        ('"V1" "V2" "V3"\n"1" 1 100 200\n', (100, 200, 150)),
+        ('"","chromosome_name","start_position","end_position"\n"1","1",101,200\n', (100, 200, 150)),
+        ("PeakID (cmd=annotatePeaks.pl a.bed hg19)\tChr\tStart\tEnd\np1\tchr1\t101\t200\n", (100, 200, 150)),
+        ("GeneID\tChr\tStart\tEnd\tStrand\np1\tchr1\t101\t200\t+\n", (100, 200, 150)),
     ],
 )
 def test_peak_layouts(db, tmp_path, content, expected):
     assert peaks(db, tmp_path, content) == [expected]
+
+
+def test_unnamed_row_numbers_are_not_taken_for_chromosomes(db, tmp_path):
+    with pytest.raises(UserError, match="chromosomes or row numbers"):
+        peaks(db, tmp_path, "1 1 100 200\n2 1 300 400\n")
+
+
+@pytest.mark.parametrize("header_and_row", ["p.value,FDR\nchr1,1,9,1e-12,0.01", "pValue,qValue\nchr1,1,9,12,2"])
+def test_p_and_q_are_stored_as_minus_log10(db, tmp_path, header_and_row):
+    peaks(db, tmp_path, "chrom,start,end," + header_and_row)
+    assert rows(db, "SELECT p_value, q_value FROM peaks") == [pytest.approx((12, 2))]
 
 
 def test_bed9_is_not_broadpeak(db, tmp_path):
@@ -277,11 +293,9 @@ def test_a_row_in_another_layout_does_not_vanish(db, tmp_path, content):
     [
         ("chr1\t1000\t9000\tA\t0\t-1\nchr1\t100\t200\tB\t0\t1\n", [100, 8999]),
         ("Gene start (bp),Gene end (bp),Chromosome/scaffold name,Strand\n1001,9000,1,-1\n101,200,1,1\n", [100, 8999]),
-        ("chr1\t500\t1501\tA\t0\t-\nchr1\t2500\t3501\tB\t0\t+\n", [1000, 3000]),
-        (
-            "chr1\t0\t701\tA\t0\t+\nchr1\t500\t1501\tB\t0\t-\nchr1\t2500\t3501\tC\t0\t+\nchr1\t99400\t100000\tD\t0\t+\n",
-            [200, 1000, 3000, 99_900],
-        ),
+        ("chr1\t950\t1051\tA\t0\t-\nchr1\t2950\t3051\tB\t0\t+\n", [1000, 3000]),
+        ("chr1\t100\t130\tA\t5\t+\t112\t113\t0\nchr1\t300\t350\tB\t5\t-\t305\t306\t0\n", [112, 305]),
+        ("chr,start,end,Transcription start site (TSS),Strand\n1,101,900,101,1\n1,101,900,501,1\n", [100, 500]),
     ],
 )
 def test_tss_lists(db, tmp_path, content, sites):
@@ -289,6 +303,30 @@ def test_tss_lists(db, tmp_path, content, sites):
     assert rows(db, "SELECT start FROM annotations") == [(site,) for site in sites]
     with pytest.raises(UserError, match="needs a strand"):
         db.ingest_annotation(write(tmp_path / "b.txt", "chr1\t1000\t9000\n"), kind="tss", name="b")
+
+
+def test_wide_windows_need_to_be_told_where_the_tss_is(db, tmp_path):
+    """2,000 bp upstream and 200 downstream, as GenomicRanges makes them; the outer two are cut by chr1's ends."""
+    windows = [(0, 700, "+"), (8000, 10_200, "+"), (19_801, 22_001, "-"), (98_801, 100_000, "-")]
+    file = write(tmp_path / "a.bed", [("chr1", start, end, "g", 0, strand) for start, end, strand in windows])
+    with pytest.raises(UserError, match="--upstream"):
+        db.ingest_annotation(file, kind="tss")
+    db.ingest_annotation(file, kind="tss", upstream=2000)
+    assert rows(db, "SELECT start FROM annotations") == [(500,), (10_000,), (20_000,), (99_000,)]
+
+
+def test_a_short_tss_list_leaves_the_other_genes_their_promoters(db, tmp_path):
+    genes = [("chr1", 100, 900, "A", 0, "+"), ("chr1", 5000, 6000, "B", 0, "-")]
+    db.ingest_annotation(write(tmp_path / "g.bed", genes), kind="gene")
+    db.ingest_annotation(write(tmp_path / "t.bed", [("chr1", 150, 151)]), kind="tss")
+    assert rows(db, "SELECT start FROM tss_sites('') ORDER BY 1") == [(150,), (5999,)]
+
+
+def test_a_gtf_name_on_the_gene_row_alone_serves_its_exons(db, tmp_path):
+    gene = 'chr1\tx\tgene\t101\t500\t.\t+\t.\tgene_id "G1"; gene_name "A";\n'
+    exon = 'chr1\tx\texon\t101\t500\t.\t+\t.\tgene_id "G1"; transcript_id "T1";\n'
+    db.ingest_annotation(write(tmp_path / "a.gtf", gene + exon), kind="gene")
+    assert rows(db, "SELECT kind, name FROM annotations ORDER BY 1") == [("exon", "A"), ("gene", "A"), ("tss", "A")]
 
 
 def test_a_gene_with_no_exon_rows_is_kept(db, tmp_path):

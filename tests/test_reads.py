@@ -9,12 +9,13 @@ from enhdb.errors import UserError
 from enhdb.formats import alignments
 from enhdb.parallel import Workers
 
+WRITE_MODES = {".bam": "wb", ".cram": "wc", ".sam": "w"}
 HEADER = {"SQ": [{"SN": chrom, "LN": length} for chrom, length in SIZES.items()]}
 
 
 def write_alignments(path, reads, **options):
     """Each read is a flag, start, MAPQ and template length; all are 50 bp on chr1."""
-    with pysam.AlignmentFile(path, "wc" if path.suffix == ".cram" else "wb", header=HEADER, **options) as out:
+    with pysam.AlignmentFile(path, WRITE_MODES[path.suffix], header=HEADER, **options) as out:
         for number, (flag, start, mapq, template) in enumerate(reads):
             mate = ("=", start + 1, template) if template else ("*", 0, 0)
             fields = [f"r{number}", flag, "chr1", start + 1, mapq, "50M", *mate, "A" * 50, "*"]
@@ -38,8 +39,9 @@ READS = [
 EXPECTED = dict.fromkeys((1000, 1100, 2000, 2100, 3000, 3100, 3200), 1)
 
 
-def test_pairs_count_once_singles_extend_and_filters_apply(db, tmp_path):
-    bam = write_alignments(tmp_path / "a.bam", READS[::-1])
+@pytest.mark.parametrize("name", ["a.bam", "a.sam"])
+def test_pairs_count_once_singles_extend_and_filters_apply(db, tmp_path, name):
+    bam = write_alignments(tmp_path / name, READS[::-1])
     assert db.ingest_signal(bam, sample="s", mark="m")["fragments"].item() == 3
     assert coverage(db, 3) == EXPECTED
     assert (
@@ -80,7 +82,7 @@ def test_a_cut_off_bam_is_refused(db, tmp_path):
 
 @pytest.fixture
 def in_pieces(monkeypatch):
-    monkeypatch.setattr(alignments, "READS_PER_PIECE", 3000)
+    monkeypatch.setattr(alignments, "PIECE_BYTES", 10_000)
     monkeypatch.setattr(Workers, "readers", lambda: Workers(2))
 
 
@@ -94,12 +96,24 @@ def indexed_bam(path, seed):
 
 def test_an_indexed_bam_read_in_pieces_equals_one_read_whole(db, tmp_path, in_pieces):
     bam = indexed_bam(tmp_path / "a.bam", 0)
+    assert len(alignments._pieces(bam)) > 2
     db.ingest_signal(bam, sample="s", mark="pieces")
     (tmp_path / "a.bam.bai").unlink()
     db.ingest_signal(bam, sample="s", mark="whole")
     pieces, whole = (rows(db, f"SELECT start, value FROM signal WHERE mark = '{mark}'") for mark in ("pieces", "whole"))
     assert pieces == whole
     assert len(whole) > 900
+
+
+def test_an_index_from_before_contigs_were_added_is_harmless(db, tmp_path, in_pieces):
+    bam = indexed_bam(tmp_path / "a.bam", 0)
+    expected = db.ingest_signal(bam, sample="s", mark="before")["fragments"].item()
+    header = {"SQ": HEADER["SQ"] + [{"SN": f"extra{number}", "LN": 1000} for number in range(200)]}
+    with pysam.AlignmentFile(bam) as old, pysam.AlignmentFile(tmp_path / "b.bam", "wb", header=header) as new:
+        for read in old:
+            new.write(read)
+    (tmp_path / "b.bam").replace(bam)
+    assert db.ingest_signal(bam, sample="s", mark="after")["fragments"].item() == expected
 
 
 def test_another_files_index_changes_nothing(db, tmp_path, in_pieces):

@@ -124,3 +124,9 @@ def test_a_stray_quote_does_not_swallow_rows_and_na_is_empty(db, folder):
     text = "sample,type,file,kind\nNA,annotation,in/a.bed,blacklist\n#1,annotation,in/a.bed,other\n"
     db.ingest_sheet(write(folder / "b.csv", text))
     assert rows(db, "SELECT kind, sample FROM annotations") == [("blacklist", None), ("other", "#1")]
+
+
+def test_a_control_cell_may_list_files(db, folder):
+    db.ingest_sheet(write(folder / "s.tsv", [(*SHEET[0], "control"), (*SHEET[1], "in/1.bg, in/2.bg")]))
+    db.ingest_signal(folder / "in/1.bg", sample="HeLa", mark="direct", control=[folder / "in/1.bg", folder / "in/2.bg"])
+    assert rows(db, "SELECT count(*), count(DISTINCT parameters) FROM datasets") == [(2, 1)]

@@ -71,6 +71,13 @@ def test_a_bigwig_is_the_same_across_pieces_gaps_and_workers(db, tmp_path, monke
     assert stored(db, "m") == pytest.approx([bases[start : start + 100].mean() for start in range(0, len(bases), 100)])
 
 
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf])
+def test_a_bigwig_s_values_that_are_not_finite_are_left_out_and_counted(db, tmp_path, odd):
+    file = write_bigwig(tmp_path / "a.bw", [("chr1", 0, 100, 1), ("chr1", 100, 200, odd), ("chr1", 200, 300, 2)])
+    assert db.ingest_signal(file, sample="s", mark="m")["left_out"].item() == 100
+    assert rows(db, "SELECT start, value FROM signal") == [(0, 1), (200, 2)]
+
+
 def test_a_wig_block_carries_across_chunks(db, tmp_path, monkeypatch):
     monkeypatch.setattr(text, "CHUNK_CHARACTERS", 16)
     wig = "fixedStep chrom=chr2 start=101 step=200 span=100\n" + "".join(f"{n}\n" for n in range(1, 41))

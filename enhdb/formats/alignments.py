@@ -1,4 +1,4 @@
-"""BAM and CRAM as fragments. A proper pair counts once, over its whole length; a single read is extended."""
+"""SAM, BAM and CRAM as fragments. A proper pair counts once, over its whole length; a single read is extended."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -20,8 +20,9 @@ from enhdb.parallel import Workers
 PAIRED, PROPER, REVERSE, SECOND_MATE = 0x1, 0x2, 0x10, 0x80
 READS_PER_STEP = 200
 READS_AT_ONCE = 100_000
-READS_PER_PIECE = 400_000
+PIECE_BYTES, LARGEST_PIECE_BYTES = 12 << 20, 400 << 20
 PIECES_WORTH_PROCESSES = 5
+OFFSET_BITS = 16  # an offset's lowest bits count within a compressed block
 
 Piece = tuple[int | None, int | None]  # file offsets; the last piece runs to the end
 
@@ -41,7 +42,7 @@ def read_alignments(path: Path, kind: str, rules: ReadRules) -> Source:
 def _all_reads(path: Path, kind: str, rules: ReadRules) -> Iterator[np.ndarray]:
     pool = Workers.readers()
     pieces = _pieces(path) if kind == "bam" and pool.local_count > 1 else []
-    if len(pieces) >= PIECES_WORTH_PROCESSES:
+    if pieces:
         yield from chain.from_iterable(pool.map(partial(_read_piece, path), pieces, holds_gil=True))
     else:
         with _opened(path, rules.reference, threads=2) as file:
@@ -61,22 +62,35 @@ def _opened(path: Path, reference: Path | None = None, threads: int = 1, also: s
             yield file
     except (OSError, ValueError) as error:
         hint = "give its FASTA as --reference, or " if path.suffix.lower() == ".cram" else also
-        raise UserError(f"{path} cannot be read ({error}); {hint}copy it again if it is cut off or damaged") from None
+        cause = error.__context__ or error  # after a failed read, closing fails too
+        raise UserError(f"{path} cannot be read ({cause}); {hint}copy it again if it is cut off or damaged") from None
 
 
 def _pieces(path: Path) -> list[Piece]:
-    """File offsets that share the reads out about evenly. The index only suggests them: every read is still read."""
+    """File offsets that share the reads out, or none. The index only suggests them: every read is still read."""
+    size = path.stat().st_size
+    if size < PIECES_WORTH_PROCESSES * PIECE_BYTES:
+        return []
     try:
         with _opened(path) as file:
-            offsets = {file.tell()}
-            totals = np.cumsum([0, *(each.total for each in file.get_index_statistics())])
-            for rank in range(READS_PER_PIECE, totals[-1], READS_PER_PIECE):
-                number, share = divmod(np.interp(rank, totals, range(len(totals))), 1)
-                if next(file.fetch(tid=int(number), start=int(share * file.lengths[int(number)])), None):
-                    offsets.add(file.tell())
+            cuts = [file.tell()]
+            for offset in sorted(_offsets_along_genome(file, 4 * size // PIECE_BYTES)):
+                if offset - cuts[-1] >= PIECE_BYTES << OFFSET_BITS:
+                    cuts.append(offset)
     except UserError:  # there is no index, or it is another file's
         return []
-    return list(pairwise([*sorted(offsets), None]))
+    # A piece is held in memory, so a file with most of its reads in one place is streamed instead.
+    largest = np.diff([*(cut >> OFFSET_BITS for cut in cuts), size]).max()
+    return list(pairwise([*cuts, None])) if len(cuts) > 1 and largest < LARGEST_PIECE_BYTES else []
+
+
+def _offsets_along_genome(file: Any, count: int) -> Iterator[int]:
+    # The index's own read counts would share better, but pysam crashes on those of an index that is out of date.
+    firsts = np.cumsum([0, *file.lengths])
+    for place in np.linspace(0, firsts[-1], count, endpoint=False, dtype=int):
+        number = int(np.searchsorted(firsts, place, "right")) - 1
+        if next(file.fetch(tid=number, start=int(place - firsts[number])), None):
+            yield file.tell()
 
 
 def _read_piece(path: Path, piece: Piece) -> list[np.ndarray]:

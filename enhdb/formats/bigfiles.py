@@ -1,5 +1,6 @@
 """bigWig and bigBed."""
 
+import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ from enhdb.formats.text import Chunk
 PIECE_BP = 1 << 20  # the values of one piece stay in the processor's cache
 INTERVAL_PIECE_BP = 5_000_000
 GAP_PROBE_BP = 500
+LEAST_SHARE_READ = 0.99
 
 Span = tuple[str, int, int]
 
@@ -59,32 +61,46 @@ def base_values(path: Path, spans: Iterable[Span], multiple_of: int) -> Iterator
                     yield chrom, start, values
 
 
-def require_all_bases(path: Path, bases_read: int) -> None:
-    """Some bigWigs read as empty without an error; the header knows better."""
-    with opened(path) as file:
-        stated = file.header()["nBasesCovered"]
-    if bases_read < stated * 0.99:
-        raise damaged(path, f"states {stated:,} bases with data, of which {bases_read:,} could be read")
+def bases_covered(path: Path) -> int:
+    """As the header states. pyBigWig's own `header` crashes if the file holds a NaN or an infinity."""
+    with path.open("rb") as file:
+        (summary_offset,) = struct.unpack("<44xQ", file.read(52))
+        file.seek(summary_offset)
+        return int.from_bytes(file.read(8), "little") if summary_offset else 0
+
+
+def unread_bases(path: Path, bases_read: int) -> int:
+    """How many bases read as gaps because their records hold NaN. Raises for a damaged file, which reads so too."""
+    stated = bases_covered(path)
+    if bases_read < stated * LEAST_SHARE_READ:
+        listed = sum(int(np.sum(rows[:, 1] - rows[:, 0])) for _, rows in _records(path))
+        if listed < stated * LEAST_SHARE_READ:
+            raise damaged(path, f"states {stated:,} bases with data, of which {listed:,} could be read")
+        return listed - bases_read
+    return 0
 
 
 def bigwig_intervals(path: Path) -> Source:
     def batches() -> Iterator[pl.DataFrame]:
         bases = 0
-        with opened(path) as file:
-            for chrom, length in file.chroms().items():
-                for start in range(0, length, INTERVAL_PIECE_BP):
-                    listed = file.intervals(chrom, start, min(start + INTERVAL_PIECE_BP, length))
-                    rows = np.array(listed or ()).reshape(-1, 3)
-                    rows = rows[rows[:, 0] >= start]
-                    bases += int(np.sum(rows[:, 1] - rows[:, 0]))
-                    if len(rows):
-                        frame = pl.DataFrame(
-                            rows, {"start": pl.Int64, "end": pl.Int64, "value": pl.Float64}, orient="row"
-                        )
-                        yield frame.with_columns(chrom=pl.lit(chrom), line=pl.lit(None, pl.Int64))
-        require_all_bases(path, bases)
+        for chrom, rows in _records(path):
+            bases += int(np.sum(rows[:, 1] - rows[:, 0]))
+            frame = pl.DataFrame(rows, {"start": pl.Int64, "end": pl.Int64, "value": pl.Float64}, orient="row")
+            yield frame.with_columns(pl.col("value").fill_nan(None), chrom=pl.lit(chrom), line=pl.lit(None, pl.Int64))
+        unread_bases(path, bases)
 
     return Source(path, "bigWig", batches(), header_sizes(path))
+
+
+def _records(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """Rows of start, end and value."""
+    with opened(path) as file:
+        for chrom, length in file.chroms().items():
+            for start in range(0, length, INTERVAL_PIECE_BP):
+                listed = file.intervals(chrom, start, min(start + INTERVAL_PIECE_BP, length))
+                rows = np.array(listed or ()).reshape(-1, 3)
+                if len(rows := rows[rows[:, 0] >= start]):
+                    yield chrom, rows
 
 
 def bigbed_as_text(path: Path) -> Iterator[Chunk]:

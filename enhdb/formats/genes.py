@@ -6,13 +6,14 @@ from urllib.parse import unquote
 import polars as pl
 
 from enhdb.errors import UserError
-from enhdb.formats.intervals import is_strand
+from enhdb.formats.layouts import is_strand
 from enhdb.formats.rows import Rows, Source
 from enhdb.formats.table import Table, is_number
 
 TRANSCRIPT = ["chrom", "strand", "name", "transcript"]
 PARENT_KEYS = {"GTF": ("transcript_id", "gene_id"), "GFF3": ("Parent",)}
-NAME_KEYS = {"GTF": ("gene_name", "gene_id"), "GFF3": ("gene_name", "gene", "Name", "ID")}
+ID_KEYS = {"GTF": "gene_id", "GFF3": "ID"}
+NAME_KEYS = {"GTF": ("gene_name", "gene"), "GFF3": ("gene_name", "gene", "Name", "ID")}
 
 
 def read_gene_model(table: Table, sizes: dict[str, int]) -> Source | None:
@@ -93,7 +94,7 @@ def _gff_exons(table: Table, format: str) -> Iterator[pl.DataFrame]:
             **rows.span(0, 3, 4, one_based=True),
             strand=rows.strand(6),
             type=pl.col("2").str.to_lowercase(),
-            id=attribute("ID"),
+            id=attribute(ID_KEYS[format]),
             parent=attribute(*PARENT_KEYS[format]),
             name=attribute(*NAME_KEYS[format]),
         )
@@ -102,6 +103,9 @@ def _gff_exons(table: Table, format: str) -> Iterator[pl.DataFrame]:
     is_exon = pl.col("type") == "exon"
     is_gene = pl.col("type").str.ends_with("gene")
     if format == "GTF":
+        # A gene's name may stand on only some of its rows.
+        of_gene = pl.when(pl.col("id").is_not_null()).then(pl.col("name").drop_nulls().first().over("id"))
+        features = features.with_columns(name=pl.coalesce("name", of_gene, "id"))
         has_exons = pl.col("parent").is_in(features.filter(is_exon)["parent"].unique().implode())
         has_transcripts = pl.col("name").is_in(features.filter(~is_gene)["name"].unique().implode())
         has_parts = pl.when(is_gene).then(has_transcripts).otherwise(has_exons)

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from enhdb.errors import at_line
-from enhdb.formats.intervals import CHROM_NAMES, is_strand
+from enhdb.formats.layouts import CHROM_NAMES, is_strand
 from enhdb.formats.rows import Rows
 from enhdb.formats.table import SPACES, Table, is_number
 

@@ -85,7 +85,9 @@ class Table:
         above = [(number, line) for number, line in sorted(self._comments + head) if number < self.first_line]
         self.preamble = [line for _, line in above]
         header_line, self._names = self._find_header(above, max(len(fields) for _, fields in data), row_names)
-        self.header = [column_key(name) for name in self._names]
+        # HOMER puts its command line in the first name.
+        self.header = [column_key(name.partition(" (cmd=")[0]) for name in self._names]
+        self.has_row_names = self._names[:1] == [""]
         for number, line in above:
             if number != header_line and not re.match(NOT_DATA, line):
                 _skip_title(path, number, line)

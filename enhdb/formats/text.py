@@ -11,18 +11,20 @@ from enhdb.errors import UserError, at_line
 
 LONGEST_LINE = 1_000_000
 CHUNK_CHARACTERS = 1 << 23
-MAGIC_NUMBERS = {0x888FFC26: "bigwig", 0x8789F2EB: "bigbed", 0x1A412743: "2bit", 0x4352414D: "cram", 0x42414D01: "bam"}
+MAGIC_NUMBERS = {0x888FFC26: "bigwig", 0x8789F2EB: "bigbed", 0x1A412743: "2bit"}
+ALIGNMENT_STARTS = {b"BAM\1": "bam", b"CRAM": "cram", b"@HD\t": "sam", b"@SQ\t": "sam"}
+ALIGNMENT_FORMATS = set(ALIGNMENT_STARTS.values())
 
 Chunk = tuple[int, str]  # the number of its first line, and its text
 
 
 def binary_format(path: Path) -> str | None:
-    """Which of the binary formats a file is in, by its content. None means text."""
+    """Which of the formats that have a library of their own a file is in, by its content. None means other text."""
     if not path.is_file():
         raise UserError(f"{path}: " + ("not a regular file" if path.exists() else "no such file") + "; check the path")
     with _read_errors(path), xopen(path, "rb", threads=0) as file:
         magic = file.read(4)
-    return MAGIC_NUMBERS.get(int.from_bytes(magic, "little")) or MAGIC_NUMBERS.get(int.from_bytes(magic, "big"))
+    return ALIGNMENT_STARTS.get(magic) or MAGIC_NUMBERS.get(int.from_bytes(magic, "little"))
 
 
 def chunks(path: Path, *, whole_lines: bool = True) -> Iterator[Chunk]:

@@ -8,7 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from enhdb.errors import at_line
-from enhdb.formats.intervals import CHROM_NAMES, END_NAMES, START_NAMES, stated_assembly
+from enhdb.formats.intervals import stated_assembly
+from enhdb.formats.layouts import CHROM_NAMES, END_NAMES, START_NAMES
 from enhdb.formats.rows import LARGEST_COORDINATE, Rows, Source
 from enhdb.formats.table import NOT_DATA, SAMPLE_LINES, Table
 from enhdb.formats.text import chunks, lines
@@ -25,7 +26,8 @@ def read_bedgraph(table: Table) -> Source:
     """Batches of chrom, start, end and value."""
     if table.width != 4:
         message = f"a bedGraph has 4 columns (chromosome, start, end, value) and this row has {table.width}"
-        raise at_line(table.path, table.first_line, f"{message}; if the rows are reads, give --format reads")
+        remedy = "For reads, give --format reads; for peaks, use `enhdb ingest peaks`"
+        raise at_line(table.path, table.first_line, f"{message}. {remedy}")
     named = [table.column(*names) for names in (CHROM_NAMES, START_NAMES, END_NAMES)]
     place: list[int | None] = [0, 1, 2] if None in named else named
     value = min({0, 1, 2, 3} - set(place))

@@ -9,17 +9,17 @@ import numpy as np
 import polars as pl
 
 from enhdb.errors import UserError, choose
-from enhdb.formats.genes import first_bases, read_gene_model
-from enhdb.formats.intervals import open_table, read_intervals
+from enhdb.formats.genes import read_gene_model
+from enhdb.formats.intervals import open_table, read_intervals, read_sites
 from enhdb.formats.rows import Source, refuse_rows
 from enhdb.formats.text import binary_format
 from enhdb.formats.vista import SPECIES_OF_PREFIX, read_vista
 from enhdb.ingest.job import Job, ingests
 from enhdb.ingest.placing import OTHER_ASSEMBLY, Placer
 from enhdb.ingest.sorting import write_sorted
+from enhdb.ingest.tss import sites
 from enhdb.store import names
 from enhdb.store.assemblies import species_of
-from enhdb.store.genome import Genome
 from enhdb.store.publish import Draft
 from enhdb.store.sequence import Sequence, encode
 from enhdb.store.store import Store
@@ -42,6 +42,7 @@ def annotation(
     sample: str | None = None,
     status: str | None = None,
     species: str | None = None,
+    upstream: int | None = None,
     format: str | None = None,
     one_based: bool = False,
     liftover: Path | None = None,
@@ -57,6 +58,7 @@ def annotation(
         sample: the one sample that it applies to
         status: positive or negative, for tested elements whose file does not say
         species: human or mouse, for VISTA on an assembly that enhdb does not know
+        upstream: for TSSs given as windows, how many bp each reaches upstream of its site
         format: bed, narrowPeak, broadPeak or gappedPeak, where the file does not show it
         one_based: the file counts from 1 and includes both ends
         liftover: a chain file from the file's assembly to the store's
@@ -67,6 +69,8 @@ def annotation(
     sample = sample and store.sample_name(sample)
     status = status and choose(status, ("positive", "negative"), "--status")
     species = species and choose(species, ("human", "mouse"), "--species")
+    if upstream is not None and kind != "tss":
+        raise UserError("--upstream is for --kind tss")
     placer = Placer(store, liftover)
     source = placer.check(_open(file, kind, format, one_based))
 
@@ -74,11 +78,11 @@ def annotation(
         if kind == "vista":
             wanted = species or species_of(store.assembly)
             source.batches = [_own_species(pl.concat(source.batches), wanted, placer, source)]
+        elif kind == "tss":  # before any liftover, which would change the windows' widths
+            rows = pl.concat(source.batches)
+            source.batches = [rows if "kind" in rows.columns else sites(rows, upstream, file)]
         batches: Iterable[pl.DataFrame] = placer.place(source)
-        if kind == "tss":
-            rows = pl.concat(batches)
-            batches = [rows if "kind" in rows.columns else _sites(rows, store.genome, file)]
-        elif kind in TESTED_KINDS:
+        if kind in TESTED_KINDS:
             batches = [_with_status(pl.concat(batches), status, file)]
             if "sequence" in batches[0].columns and not liftover:
                 _require_matching_sequence(store, batches[0], file)
@@ -92,6 +96,7 @@ def annotation(
         "sample": sample,
         "status": status,
         "species": species,
+        "upstream": upstream,
         "format": format,
         "one_based": one_based,
         "liftover": liftover,
@@ -103,6 +108,8 @@ def _open(file: Path, kind: str, format: str | None, one_based: bool) -> Source:
     if kind == "vista" and not binary_format(file) and (source := read_vista(file)):
         return source
     table, sizes = open_table(file)
+    if kind == "tss" and not format and (source := read_sites(table)):
+        return source
     if kind in GENE_KINDS and not format and (source := read_gene_model(table, sizes)):
         return source
     return read_intervals(table, sizes, format, one_based)
@@ -119,24 +126,6 @@ def _of_kind(batches: Iterable[pl.DataFrame], kind: str, file: Path, counts: Cou
                 refuse_rows(file, batch["line"], batch["strand"].is_null() | batch["name"].is_null(), message)
         counts.update(batch["kind"].unique())
         yield batch
-
-
-def _sites(rows: pl.DataFrame, genome: Genome, file: Path) -> pl.DataFrame:
-    """Rows of one width, but where a chromosome's end cuts them, are windows around their sites.
-
-    Others are genes or clusters, which start at their 5' end.
-    """
-    width = rows["end"] - rows["start"]
-    usual = width.max()
-    cut_short = (rows["start"] == 0) | (rows["end"] == genome.lengths[genome.numbers(rows["chrom"])])
-    if (width == usual).sum() > 1 and ((width == usual) | cut_short).all():
-        uncut_start = pl.when(pl.col("start") == 0).then(pl.col("end") - usual).otherwise("start")
-        site = pl.when(width == usual).then("summit").otherwise(uncut_start + pl.lit(usual) // 2)
-        site = site.clip("start", pl.col("end") - 1)
-        return rows.with_columns(start=site, end=site + 1)
-    message = "a row of {} bp needs a strand, + or -, to say which end is the TSS"
-    refuse_rows(file, rows["line"], (width > 1) & rows["strand"].is_null(), message, width)
-    return first_bases(rows)
 
 
 def _own_species(elements: pl.DataFrame, species: str | None, placer: Placer, source: Source) -> pl.DataFrame:

@@ -55,10 +55,12 @@ def binned_pieces(source: Source, placer: Placer) -> Iterator[tuple[slice, Binne
                 placed += finite
                 first = genome.first_bins[number] + piece.start // size
                 yield slice(first, first + len(piece.totals)), piece
+            elif number is not None:
+                placer.left_out["bases past the end of the mitochondrial genome"] += piece.records
             elif piece.records:
                 placer.left_out["bases on unknown chromosomes"] += piece.records
                 placer.unknown_chroms[piece.chrom] = None
-    bigfiles.require_all_bases(source.path, read)
+    placer.left_out["bases with no finite value"] += bigfiles.unread_bases(source.path, read)
     if not placed:
         raise placer.nothing_placed(source.path, placer.unknown_chroms)
 

@@ -11,7 +11,7 @@ from enhdb.formats.alignments import read_alignments
 from enhdb.formats.reads import ReadRules, read_text_reads
 from enhdb.formats.rows import Source
 from enhdb.formats.table import Table
-from enhdb.formats.text import binary_format
+from enhdb.formats.text import ALIGNMENT_FORMATS, binary_format
 from enhdb.ingest.bins import NO_DATA_GAP_BP, Bins, as_intervals, joined_runs
 from enhdb.ingest.placing import Placer
 from enhdb.store.genome import Genome
@@ -23,7 +23,9 @@ FRAGMENT_OVERHANG_BP = 2000
 
 def open_reads(path: Path, rules: ReadRules) -> Source:
     kind = binary_format(path)
-    return read_alignments(path, kind, rules) if kind in ("bam", "cram") else read_text_reads(Table(path), rules)
+    if kind and kind in ALIGNMENT_FORMATS:
+        return read_alignments(path, kind, rules)
+    return read_text_reads(Table(path), rules)
 
 
 class Library:

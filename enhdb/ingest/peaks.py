@@ -11,7 +11,7 @@ import polars as pl
 from enhdb.errors import UserError, choose, require_range
 from enhdb.formats.intervals import open_table, read_intervals
 from enhdb.formats.reads import UNWANTED_FLAGS, ReadRules, named_as_reads
-from enhdb.formats.text import binary_format
+from enhdb.formats.text import ALIGNMENT_FORMATS, binary_format
 from enhdb.ingest.job import Job, ingests
 from enhdb.ingest.libraries import Library, open_reads
 from enhdb.ingest.placing import Placer
@@ -73,7 +73,7 @@ def peaks(
     target = names.as_first_spelt(target, (each.name for each in store.datasets("peaks")), "the target")
     role = choose(role, ROLE_PATTERNS, "--role") if role else role_of(target)
     said_to_be_reads = format.lower() == "reads" if format else named_as_reads(file)
-    from_reads = said_to_be_reads or binary_format(file) in ("bam", "cram")
+    from_reads = said_to_be_reads or binary_format(file) in ALIGNMENT_FORMATS
     if (control and not from_reads) or (from_reads and (liftover or one_based)):
         raise UserError("--control is for reads; --liftover and --one-based are for peak files")
     rules = ReadRules(fragment_length, min_mapq, exclude_flags, reference)

@@ -39,7 +39,7 @@ OPTIONS = {
     for name, each in options.parameters(plan).items()
     if each.kind == each.KEYWORD_ONLY and name != "replace"
 }
-PATH_OPTIONS = ("control", "liftover", "reference")
+PATH_OPTIONS = ("liftover", "reference")
 NAME_OPTIONS = ("sample", "mark", "target")
 BYTES_WORTH_PROCESSES = 100 << 20
 
@@ -156,8 +156,10 @@ def _entry(store: Store, path: Path, line: int, row: dict[str, str], spellings: 
     if strange := [name for name in named if name not in accepted]:
         raise UserError(f"{type} rows take no {listing(strange)}; empty that cell")
     for name, text in named.items():
-        if name in PATH_OPTIONS:
-            named[name] = [resolved(text)] if name == "control" else resolved(text)
+        if name == "control":
+            named[name] = [resolved(part.strip()) for part in ([text] if resolved(text).exists() else text.split(","))]
+        elif name in PATH_OPTIONS:
+            named[name] = resolved(text)
         elif name in NAME_OPTIONS:
             named[name] = spellings.setdefault(f"{name}/{names.key(text)}", text)
     entry = Entry(store.path, line, type, [resolved(row["file"])], named)

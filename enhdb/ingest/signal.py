@@ -11,7 +11,7 @@ from enhdb.errors import UserError, choose, listing, require_range
 from enhdb.formats.reads import UNWANTED_FLAGS, ReadRules, looks_like_reads
 from enhdb.formats.rows import Source
 from enhdb.formats.table import Table
-from enhdb.formats.text import binary_format
+from enhdb.formats.text import ALIGNMENT_FORMATS, binary_format
 from enhdb.formats.tracks import is_wig
 from enhdb.ingest.bins import Bins, covered_spans, open_track, write_bins
 from enhdb.ingest.job import Job, ingests
@@ -55,7 +55,7 @@ def signal(
     Tracks are averaged. Reads are pooled, and stored as fragment coverage per million fragments.
 
     Args:
-        files: bigWig, bedGraph, wig, BAM, CRAM, tagAlign, BED or BEDPE; several are replicates
+        files: bigWig, bedGraph, wig, BAM, SAM, CRAM, tagAlign, BED or BEDPE; several are replicates
         sample: the cell type or condition
         mark: such as H3K27ac
         control: the input library or track; the signal becomes the fold enrichment over it
@@ -111,11 +111,8 @@ def signal(
 
 def _open_signal(path: Path, format: str | None, rules: ReadRules) -> Source:
     kind = binary_format(path)
-    if (
-        kind in ("bam", "cram")
-        or format == "reads"
-        or (not (kind or format or is_wig(path)) and looks_like_reads(Table(path)))
-    ):
+    unknown_text = not (kind or format or is_wig(path))
+    if kind in ALIGNMENT_FORMATS or format == "reads" or (unknown_text and looks_like_reads(Table(path))):
         return open_reads(path, rules)
     return open_track(path, format)
 
