@@ -8,6 +8,7 @@ import types
 import typing
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal, InvalidOperation
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,8 @@ def bind(
     left, values = list(positional), []
     for name, each in known.items():
         if each.kind == each.VAR_POSITIONAL:
-            values += [_converted(value, declared_type(verb, each), name.upper()) for value in left]
+            listed = [item for value in left for item in (value if isinstance(value, list | tuple) else [value])]
+            values += [_converted(item, declared_type(verb, each), name.upper()) for item in listed]
             left = []
         elif each.kind == each.POSITIONAL_OR_KEYWORD and left and name not in named:
             values.append(_converted(left.pop(0), declared_type(verb, each), name.upper()))
@@ -83,6 +85,8 @@ def _converted(value: Any, declared: Any, label: str) -> Any:
         return BOOLEANS[str(value).lower()]
     if declared in (int, float):
         return _number(str(value), declared, label)
+    if declared in (str, Path) and not isinstance(value, str | Real | os.PathLike):
+        raise UserError(f"{label} must be text, not a {type(value).__name__}")
     if declared is Path:
         return Path(os.path.expanduser(value))
     if declared is str:
@@ -97,6 +101,8 @@ def _items(value: Any, item: type) -> Iterable[Any]:
         return [value]
     if isinstance(value, str | int):
         return [part.strip() for part in str(value).split(",") if part.strip()]
+    if isinstance(value, dict):
+        return [f"{name}={each}" for name, each in value.items()]
     return value
 
 

@@ -8,9 +8,9 @@ SELECT *, start::BIGINT >> 13 AS __enhdb_tile, true AS __enhdb_starts_here
 FROM query_table(__enhdb_table)
 WHERE start < "end"
 UNION ALL
-SELECT *, unnest(range((start >> 13) + 1, (("end" - 1) >> 13) + 1)), false
+SELECT *, unnest(range((start::BIGINT >> 13) + 1, (("end"::BIGINT - 1) >> 13) + 1)), false
 FROM query_table(__enhdb_table)
-WHERE ("end" - 1) >> 13 > start >> 13;
+WHERE ("end"::BIGINT - 1) >> 13 > start::BIGINT >> 13;
 
 CREATE OR REPLACE MACRO overlap(__enhdb_a, __enhdb_b) AS TABLE
 SELECT
@@ -75,8 +75,8 @@ WHERE greatest(a.start, pieces.piece_start) < pieces.piece_end;
 -- an overlap, a negative number that rises with the start; its low half breaks ties.
 CREATE OR REPLACE MACRO __enhdb_closest(__enhdb_probes, __enhdb_b) AS TABLE
 SELECT __enhdb_row, arg_min_null(COLUMNS('_b$'), CASE
-    WHEN end_b <= a_start THEN (a_start - end_b) * 4294967296 - (end_b - start_b)
-    ELSE (start_b - a_end) * 4294967296 + (end_b - start_b)
+    WHEN end_b <= a_start THEN (a_start - end_b::BIGINT) * 4294967296 - (end_b - start_b)::BIGINT
+    ELSE (start_b::BIGINT - a_end) * 4294967296 + (end_b - start_b)::BIGINT
 END)
 FROM overlap(__enhdb_probes, __enhdb_b)
 GROUP BY __enhdb_row;
@@ -87,7 +87,9 @@ GROUP BY __enhdb_row;
 CREATE OR REPLACE MACRO nearest(__enhdb_a, __enhdb_b) AS TABLE
 WITH __enhdb_rows AS MATERIALIZED (SELECT *, row_number() OVER () AS __enhdb_row FROM query_table(__enhdb_a)),
 __enhdb_spans AS (
-    SELECT chrom, start::BIGINT AS a_start, "end"::BIGINT AS a_end, __enhdb_row FROM __enhdb_rows WHERE start < "end"
+    SELECT chrom::VARCHAR AS chrom, start::BIGINT AS a_start, "end"::BIGINT AS a_end, __enhdb_row
+    FROM __enhdb_rows
+    WHERE start < "end"
 ),
 __enhdb_nearby AS (SELECT *, a_start - 500 AS start, a_end + 500 AS "end" FROM __enhdb_spans),
 __enhdb_near AS MATERIALIZED (FROM __enhdb_closest('__enhdb_nearby', __enhdb_b)),
@@ -96,10 +98,13 @@ __enhdb_unanswered AS MATERIALIZED (
     FROM __enhdb_spans ANTI JOIN __enhdb_near USING (__enhdb_row)
 ),
 __enhdb_landmarks AS MATERIALIZED (
-    SELECT chrom, min(start) AS first_start, max(max("end")) OVER (PARTITION BY chrom ORDER BY start >> 15) AS last_end
-    FROM query_table(__enhdb_b)
-    WHERE start < "end"
-    GROUP BY chrom, start >> 15
+    SELECT chrom::VARCHAR AS chrom, first_start, max(reach) OVER (PARTITION BY chrom ORDER BY first_start) AS last_end
+    FROM (
+        SELECT chrom, min(start)::BIGINT AS first_start, max("end")::BIGINT AS reach
+        FROM query_table(__enhdb_b)
+        WHERE start < "end"
+        GROUP BY chrom, start::BIGINT >> 15
+    )
 ),
 __enhdb_distant AS MATERIALIZED (
     SELECT a.chrom, a_start, a_end, __enhdb_row,
@@ -111,7 +116,7 @@ __enhdb_distant AS MATERIALIZED (
 )
 SELECT a.* EXCLUDE (__enhdb_row), answers.* EXCLUDE (__enhdb_row),
     CASE WHEN answers.start_b IS NOT NULL
-        THEN greatest(0, answers.start_b::BIGINT - a."end" + 1, a.start::BIGINT - answers.end_b + 1)
+        THEN greatest(0, answers.start_b::BIGINT - a."end" + 1, a.start::BIGINT - answers.end_b + 1)::BIGINT
     END AS distance
 FROM __enhdb_rows AS a
 LEFT JOIN (FROM __enhdb_near UNION ALL FROM __enhdb_closest('__enhdb_distant', __enhdb_b)) AS answers USING (__enhdb_row);

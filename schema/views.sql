@@ -11,11 +11,15 @@ CREATE OR REPLACE MACRO gene_starts(__enhdb_sample) AS TABLE
 SELECT DISTINCT chrom, CASE strand WHEN '-' THEN "end" - 1 ELSE start END AS tss, name AS gene, strand
 FROM annotated('gene', __enhdb_sample);
 
--- The `tss` annotations or, if there are none, the genes' starts.
+-- The `tss` annotations, and the starts of the genes that have none of those.
 CREATE OR REPLACE MACRO tss_sites(__enhdb_sample) AS TABLE
-SELECT chrom, start, "end" FROM annotated('tss', __enhdb_sample)
+WITH __enhdb_sites AS (SELECT chrom, start, "end" FROM annotated('tss', __enhdb_sample)),
+__enhdb_genes AS (SELECT chrom, start, "end", strand FROM annotated('gene', __enhdb_sample))
+FROM __enhdb_sites
 UNION
-SELECT chrom, tss, tss + 1 FROM gene_starts(__enhdb_sample) WHERE NOT EXISTS (FROM annotated('tss', __enhdb_sample));
+SELECT chrom, CASE strand WHEN '-' THEN "end" - 1 ELSE start END AS tss, tss + 1
+FROM count_overlaps('__enhdb_genes', '__enhdb_sites')
+WHERE overlap_count = 0;
 
 -- Everything within 2.5 kb of a TSS. The rest is distal.
 CREATE OR REPLACE MACRO promoters(__enhdb_sample) AS TABLE

@@ -6,7 +6,7 @@ import shutil
 from xml.etree import ElementTree
 
 import pytest
-from helpers import one, rows, write
+from helpers import one, read, rows, write
 from scipy.stats import binom, hypergeom
 
 import enhdb
@@ -174,3 +174,22 @@ def test_each_example_query_is_listed_and_answers(cli, analysed, name):
     }
     assert name in cli.text("sql", analysed.path)
     assert len(cli("sql", analysed.path, name, *params.get(name, []))) > 0
+
+
+def test_a_chromosome_with_no_peaks_is_no_held_out_test(demo, demo_folder, tmp_path):
+    for target in ("p300", "DHS"):
+        peaks = [row for row in read(demo_folder / f"data/liver.{target}.narrowPeak") if row[0] != "chr3"]
+        demo.rm(f"peaks/liver/{target}", force=True)
+        demo.ingest_peaks(write(tmp_path / f"{target}.narrowPeak", peaks), sample="liver", target=target)
+    assert demo.compare(["boost", "chroma"]).filter("trained")["supported"].is_not_null().to_list() == [True, True]
+    demo.report("boost", tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text()
+    assert "flatter" in page
+    assert "calls are supported by a peak" in page
+
+
+def test_a_report_says_whose_calls_and_whose_peaks(demo, tmp_path):
+    demo.report("boost", tmp_path / "a.html", sample="brain")
+    page = (tmp_path / "a.html").read_text()
+    assert "<h1>Enhancers in liver</h1>" in page
+    assert "peaks and signal of brain" in page

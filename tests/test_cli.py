@@ -119,3 +119,12 @@ def test_a_second_control_is_not_taken_for_a_replicate_nor_an_empty_list_for_non
         "ingest", "signal", db.path, bed, "--sample", "s", "--mark", "m", "--control", bed, bed
     )
     assert "--holdout is empty" in cli.fails("train", "boost", db.path, "--sample", "s", "--name", "m", "--holdout", "")
+
+
+def test_params_take_a_dict_and_never_default_to_empty(cli, db):
+    assert db.sql("SELECT $a", params={"a": "x,y"}).fetchall() == [("x,y",)]
+    assert "a=VALUE" in cli.fails("sql", db.path, "SELECT $a", "--params", "a")
+
+
+def test_json_keeps_columns_that_share_a_name(cli, db):
+    assert cli("sql", db.path, "SELECT 1 AS a, 2 AS a, 3 AS a_1") == [{"a": 1, "a_2": 2, "a_1": 3}]

@@ -124,6 +124,15 @@ def test_macros_take_ctes_and_keep_other_columns(ask):
     assert ask(ctes + twice) == {("x", 5): 1}
 
 
+@pytest.mark.parametrize("type", ["INTEGER", "UINTEGER", "UBIGINT", "DOUBLE"])
+def test_coordinates_of_any_number_type_and_chromosomes_as_numbers(ask, type):
+    ctes = f"""WITH a AS (SELECT 1 AS chrom, 5::{type} AS start, 9::{type} AS "end"),
+    b AS (SELECT c AS chrom, s::{type} AS start, e::{type} AS "end"
+        FROM (VALUES ('1', 0, 0), ('1', 70000, 90000), ('X', 5, 9)) t(c, s, e)) """
+    assert ask(ctes + "SELECT start_b, distance FROM nearest('a', 'b')") == {(70_000, 69_992): 1}
+    assert ask(ctes + "SELECT overlap_count FROM count_overlaps('a', 'b')") == {(0,): 1}
+
+
 def test_an_empty_interval_overlaps_nothing(ask):
     assert ask("FROM count_overlaps('a', 'b')", a=[("chr1", 5, 5)], b=[("chr1", 0, 9)]) == {("chr1", 5, 5, 0): 1}
 

@@ -29,7 +29,8 @@ def compare(
     """Set runs side by side, with the same number of calls, of the same width, in the same region.
 
     The region is what all of them scanned, away from promoters and the blacklist. What a model trained on is left out
-    unless that leaves nothing; the column `trained` says which. Each run is checked against its own sample's peaks.
+    unless too few calls could then be checked; the column `trained` says which. Each run is checked against its own
+    sample's peaks.
 
     `p_vs_first` tests a run's supported share against the first run's. A call is shared if another run's overlaps it,
     and else unique; the `fantom` columns are the shares on FANTOM5 enhancers. The results go to `comparisons`, and the
@@ -47,15 +48,24 @@ def compare(
     require_range(width, "--width", 2, 100_000)
     require_range(seed, "--seed", 0, 2**31)
     compared = distinct_runs(store, runs)
-    region = _fair_region(compared, chroms, include_trained)
+    region = _shared_distal_region(compared, chroms)
+    untrained = region.filter(~pl.col("trained"))
+    if not include_trained and untrained.height < region.height:
+        if all(run.can_be_tested_in(untrained) for run in compared):
+            region = untrained
+        else:
+            note("too few calls can be checked outside a model's training region, which flatters it; use --holdout")
+    note(f"comparing on {listing(region['chrom'].unique(maintain_order=True))}")
+    for run in compared:
+        if not run.sample:
+            note(f"{run.name} spans several samples, so it has no peaks of its own to be checked against")
     trained = region["trained"].any()
     region = region.with_columns(trained=False)
     eligible = [_eligible_calls(run, region, width) for run in compared]
     fewest, poorest = min((calls.height, run.name) for calls, run in zip(eligible, compared, strict=True))
     if fewest < (top or 1):
-        raise UserError(
-            f"{poorest} has only {fewest:,} calls in the shared region; lower --top, or predict again with a higher one"
-        )
+        remedy = "lower --top, or predict again with more calls" if top else "predict again with more calls"
+        raise UserError(f"{poorest} has only {fewest:,} calls in the shared region; {remedy}")
     judged = pl.concat(
         judge(run, best, matched_random(run.regions, region, best, seed)).with_columns(run=pl.lit(run.name))
         for run, best in zip(compared, (calls.head(top or fewest) for calls in eligible), strict=True)
@@ -79,20 +89,13 @@ def compare(
     return table.drop("comparison")
 
 
-def _fair_region(runs: list[Run], chroms: Sequence[str], include_trained: bool) -> pl.DataFrame:
+def _shared_distal_region(runs: list[Run], chroms: Sequence[str]) -> pl.DataFrame:
     regions, region = runs[0].regions, shared_region(runs)
     if chroms:
-        region = regions.split_by_training(
-            regions.within(region, regions.typed(chroms, "--chroms")), region.filter("trained")
-        )
-    if region.height and region["trained"].all():
-        note("a model trained on all of the shared region, which flatters it; train with --holdout to be fair")
-    elif not include_trained:
-        region = region.filter(~pl.col("trained"))
+        chosen = regions.within(region, regions.typed(chroms, "--chroms"))
+        region = regions.split_by_training(chosen, region.filter("trained"))
     region = regions.without(region, regions.promoters(), regions.annotated("blacklist"))
-    require_some(region, "the runs scanned no region in common")
-    note(f"comparing on {listing(region['chrom'].unique(maintain_order=True))}")
-    return region
+    return require_some(region, "the runs scanned no region in common")
 
 
 def _eligible_calls(run: Run, region: pl.DataFrame, width: int) -> pl.DataFrame:

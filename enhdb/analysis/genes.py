@@ -64,8 +64,11 @@ def genes(
     summary = {"run": linked.name, "calls": linked.calls.height, "genes_linked": links["gene"].n_unique()}
     for label, (file, sets, measured) in tests.items():
         source = file.name.encode(errors="replace").decode()
+        source += f":{column}" if column and label == "expression" else ""
         dataset = f"enrichment/{linked.name}/{source}"
         asked = {"checksum": sha256(file), "column": column, "top_genes": top_genes}
+        if (old := store.find(dataset)) and old.parameters["checksum"] != asked["checksum"]:
+            note(f"replacing {old.dataset}, from another file of that name; rename one to keep both")
         with drafting_analysis(store, dataset, "enrichment", inputs, source_file=source, parameters=asked) as draft:
             draft.constants = {"run": linked.name, "source": source}
             draft.write("enrichment", table := enrichment(linked, linked.calls, sets, measured))

@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 
 from enhdb.errors import UserError
+from enhdb.models.labels import with_role
 from enhdb.models.regions import SPAN, Regions, around_summits, on_chroms, random_summits
 from enhdb.store.manifest import Manifest
 from enhdb.store.publish import Draft, drafting
 from enhdb.store.store import Store
 
 LEAST_SHARE_ASSAYED = 0.9
+FEWEST_TESTED_CALLS = 10
 
 
 class Run:
@@ -40,6 +42,14 @@ class Run:
     def trained_on(self) -> list[str]:
         """The datasets that its model, or its source runs' models, learned from."""
         return [dataset for dataset in self.manifest.details.get("trained_on", "").split(", ") if dataset]
+
+    def can_be_tested_in(self, region: pl.DataFrame) -> bool:
+        """Whether enough calls lie there. A chromosome may have escaped training only because it has no peaks."""
+        calls = self.calls.filter(self.regions.touching(around_summits(self.calls), region))
+        if self.sample and (evidence := with_role(self.store, self.sample, "open", "p300")):
+            chroms = self.store.scan("peaks", *evidence).select(pl.col("chrom").unique()).collect()["chrom"]
+            calls = on_chroms(calls, self.store.genome.assayed_by(chroms))
+        return calls.height >= FEWEST_TESTED_CALLS
 
     def random_loci(self, seed: int) -> pl.DataFrame:
         return matched_random(self.regions, self.region, self.calls, seed)

@@ -35,7 +35,7 @@ class Regions:
 
     @property
     def tss_annotations(self) -> list[Manifest]:
-        return self.store.annotations(self.sample, "tss") or self.store.annotations(self.sample, "gene")
+        return self.store.annotations(self.sample, "tss", "gene")
 
     def assayed(self, *, methylation: bool = False) -> pl.DataFrame:
         self.session.step("data_spans", methylation=methylation)

@@ -11,7 +11,7 @@ from enhdb.models.regions import bases_in
 
 def found(run: Run) -> str:
     width = np.median(run.calls["end"] - run.calls["start"])
-    details, sample = run.manifest.details, f" in {run.sample}" if run.sample else ""
+    details, sample = run.manifest.details, f" in {run.manifest.sample}" if run.manifest.sample else ""
     if "model" in details:
         megabases = bases_in(run.region) / 1e6
         origin = f"The model “{details['model']}” called them in {megabases:,.1f} Mb of scanned genome."
@@ -19,6 +19,8 @@ def found(run: Run) -> str:
         origin = "They are another tool's calls."
     else:
         origin = f"They were made from {listing(run.manifest.inputs)}."
+    if run.sample and run.sample != run.manifest.sample:
+        origin += f" They are checked here against the peaks and signal of {run.sample}."
     kind = "super-enhancers" if "super_enhancers" in details else "enhancers"
     return f"{run.calls.height:,} {kind}{sample}, with a median width of {width:,.0f} bp. {origin}"
 
@@ -36,13 +38,16 @@ def trust(run: Run, summary: pl.DataFrame, part: str) -> list[str]:
             f"{support['rate']:.0%} of {support['total']:,} {which} have an open-chromatin or p300 "
             f"peak within 500 bp of their summit, against {support['random_rate']:.0%} of random loci."
         )
+    elif not run.sample:
+        sentences.append("This run spans several samples. To check it against one sample's peaks, give --sample.")
     else:
         sentences.append(
             "The store has no open-chromatin or p300 peaks for these calls, so their support could not be measured. "
             "Load DNase, ATAC or p300 peaks to check them."
         )
     if part == "held out":
-        chroms = listing(run.region.filter(~pl.col("trained"))["chrom"].unique(maintain_order=True), 8)
+        held_out = run.store.genome.sort(run.calls.filter(~pl.col("trained")))
+        chroms = listing(held_out["chrom"].unique(maintain_order=True), 8)
         sentences.append(
             f"Held-out calls lie on {chroms}, outside the training region. "
             "The model never saw the peaks there, so the rates below are of those calls."
@@ -53,7 +58,7 @@ def trust(run: Run, summary: pl.DataFrame, part: str) -> list[str]:
         )
     elif run.calls["trained"].any():
         sentences.append(
-            "Every call lies where the model was trained, so these figures flatter it. "
+            "All or nearly all of the checked calls lie where the model was trained, so these figures flatter it. "
             "Train with --holdout for a fair test."
         )
     elif taught:

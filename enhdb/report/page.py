@@ -46,7 +46,8 @@ def report(
     require_free(out, replace)
     shown = Run(store, run, sample)
     tables, model = validation_tables(shown, seed=0), shown.model
-    part = "held out" if shown.calls["trained"].n_unique() == 2 else "all"
+    held_out = shown.calls["trained"].any() and shown.can_be_tested_in(shown.region.filter(~pl.col("trained")))
+    part = "held out" if held_out else "all"
     summary = tables["validation_summary"].filter(pl.col("rate").is_not_null(), part=part)
     segments = store.find(f"segments/{shown.sample}")
     session = shown.regions.session

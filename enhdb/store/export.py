@@ -12,6 +12,7 @@ import pyBigWig
 from xopen import xopen
 
 from enhdb.errors import UserError, listing
+from enhdb.formats.bigfiles import bases_covered
 from enhdb.store.outfile import replacing
 from enhdb.store.query import explained_errors, sql
 from enhdb.store.render import write_rows
@@ -106,7 +107,7 @@ def _write_bigwig(relation: Relation, path: Path, store: Store) -> int:
     value = "value" if "value" in relation.columns or "score" not in relation.columns else "score"
     _require_columns(relation, "chrom", "start", "end", value)
     frame = relation.select(f"{SPAN_COLUMNS}, {value}::DOUBLE AS value").pl()
-    frame = frame.drop_nulls().filter(pl.col("value").is_finite())
+    frame = frame.drop_nulls().filter(pl.col("value").cast(pl.Float32).is_finite())
     genome = store.genome
     if frame.is_empty() or not set(frame["chrom"].unique()) <= set(genome.names):
         raise UserError("a bigWig needs at least one row, and only the store's chromosomes")
@@ -124,7 +125,6 @@ def _write_bigwig(relation: Relation, path: Path, store: Store) -> int:
         for rows in frame.iter_slices(BATCH_ROWS):
             chroms, start, end, values = (column.to_list() for column in rows)
             out.addEntries(chroms, start, ends=end, values=values)
-    with pyBigWig.open(str(path)) as written:
-        if written.header()["nBasesCovered"] != np.sum(ends - starts):
-            raise UserError("the bigWig did not read back whole; is the disk full?")
+    if bases_covered(path) != np.sum(ends - starts):
+        raise UserError("the bigWig did not read back whole; is the disk full?")
     return frame.height

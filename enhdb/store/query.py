@@ -88,7 +88,9 @@ def _query_text(query: str) -> str:
 
 
 def _name_and_value(param: str) -> tuple[str, str]:
-    name, _, value = param.partition("=")
+    name, equals, value = param.partition("=")
+    if not equals:
+        raise UserError(f"--params has {param!r} with no value; write it as {param}=VALUE")
     return name, value
 
 

@@ -18,11 +18,11 @@ FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
 
 def write_rows(out: TextIO, columns: Sequence[str], rows: Iterable[Row], format: str) -> int:
     """Write the rows in one of TEXT_FORMATS, and count them."""
-    rows, count = iter(rows), 0
+    rows, count, keys = iter(rows), 0, _distinct(columns)
     writer = csv.writer(out, delimiter="," if format == "csv" else "\t", lineterminator="\n")
     while (batch := list(islice(rows, ROWS_AT_ONCE))) or not count:
         if format == "json":
-            records = (json_text(dict(zip(columns, row, strict=True))) for row in batch)
+            records = (json_text(dict(zip(keys, row, strict=True))) for row in batch)
             out.write((",\n " if count else "[") + ",\n ".join(records))
         elif format == "table":
             out.write(_aligned(columns, batch))
@@ -47,6 +47,15 @@ def display(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(display, value))
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _distinct(columns: Sequence[str]) -> list[str]:
+    """A join may give two columns one name, and a JSON object would keep only the last."""
+    names: list[str] = []
+    for column in columns:
+        numbered = (f"{column}_{number}" for number in range(1, len(columns) + 1))
+        names.append(next(name for name in numbered if name not in (*names, *columns)) if column in names else column)
+    return names
 
 
 def _spreadsheet_safe(rows: list[Row]) -> Iterator[Row]:

@@ -21,6 +21,7 @@ FORMAT_VERSION = 1
 SETTINGS_FILE = "store.json"
 CHROMS_FILE = "chroms.parquet"
 LOCK_FILE = "store.lock"
+MADE_BY = {"signal": "ingest signal", "methylation": "ingest methylation", "model": "train", "run": "predict"}
 
 
 class Store:
@@ -80,8 +81,12 @@ class Store:
     def require(self, dataset: str) -> Manifest:
         if manifest := self.find(dataset):
             return manifest
-        similar = self.datasets(dataset.split("/")[0]) or self.datasets()
-        raise UserError(f"the store has no {dataset}; it has {listing((m.dataset for m in similar), 12)}")
+        kind = dataset.split("/")[0]
+        if kind in MADE_BY and not self.datasets(kind):
+            raise UserError(f"the store has no {dataset}; `enhdb {MADE_BY[kind]}` makes one")
+        same_name = [each for each in self.datasets() if names.key(each.name) == names.key(dataset)]
+        similar = self.datasets(kind) or same_name or self.datasets()
+        raise UserError(f"the store has no {dataset}; it has {listing((each.dataset for each in similar), 12)}")
 
     def named(self, kind: str, name: str) -> Manifest:
         """A model or run, by its own name or as `ls` shows it."""
