@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 import enhdb
 from enhdb.formats import bigfiles, text
 from enhdb.ingest import bigwig
+from enhdb.ingest.bins import joined_runs
 from enhdb.models.regions import Regions
+from enhdb.store.genome import Genome
 from enhdb.store.store import Store
 
 
@@ -209,3 +211,14 @@ def test_profiles_fill_zeros_centre_on_the_summit_and_stay_on_the_chromosome(db,
     assert rows(db, locus.format("")) == [(-100, 0), (0, 2), (100, 0)]
     assert rows(db, locus.format(", 50 AS summit")) == [(-100, None), (0, 1), (100, 0)]
     assert one(db, "SELECT count(*) FROM profiles('peaks', 'S', 300)") == 0
+
+
+@given(st.lists(st.lists(st.booleans(), min_size=1, max_size=20), min_size=1, max_size=4), st.integers(0, 5))
+def test_runs_join_across_short_gaps_and_never_across_chromosomes(masks, gap):
+    genome = Genome({f"chr{number}": 100 * len(mask) for number, mask in enumerate(masks)}, 100)
+    expected = []
+    for first, mask in zip(genome.first_bins, masks, strict=False):
+        bins = first + np.flatnonzero(mask)
+        runs = np.split(bins, np.flatnonzero(np.diff(bins) > gap + 1) + 1)
+        expected += [(run[0], run[-1] + 1) for run in runs if len(run)]
+    assert list(zip(*joined_runs(genome, np.concatenate(masks), gap), strict=True)) == expected

@@ -1,5 +1,6 @@
 """Values summed into the store's bins, from tracks or from reads."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numba
@@ -7,7 +8,6 @@ import numpy as np
 import polars as pl
 from joblib import Parallel, delayed
 
-from enhdb.arrays import true_runs
 from enhdb.formats import bigfiles
 from enhdb.formats.rows import Source, refuse_rows
 from enhdb.formats.table import Table
@@ -63,23 +63,28 @@ class Bins:
                 message = "{}:{}-{} overlaps another row; a track has one value for each base. Split or merge the rows"
                 refuse_rows(source.path, row["line"], pl.Series([True]), message, *row["chrom", "start", "end"])
 
-    def means(self) -> np.ndarray:
-        """The mean over all of each bin's bases. A chromosome's last bin may be short."""
-        means = self.totals / np.float32(self.genome.bin_size)
+    def into_means(self, scale: float = 1) -> np.ndarray:
+        """Turn `totals`, in place, into the mean over all of each bin's bases. A chromosome's last bin may be short."""
         last = self.genome.first_bins[1:] - 1
-        means[last] = self.totals[last] / ((self.genome.lengths - 1) % self.genome.bin_size + 1)
-        return means
+        in_last = self.totals[last] * scale / ((self.genome.lengths - 1) % self.genome.bin_size + 1)
+        self.totals /= np.float32(self.genome.bin_size / scale)
+        self.totals[last] = in_last
+        return self.totals
 
 
 def joined_runs(genome: Genome, mask: np.ndarray, longest_gap: int) -> tuple[np.ndarray, np.ndarray]:
     """The runs of bins in a mask, joined across gaps of so many bins, and never across a chromosome's end."""
-    starts, ends = true_runs(mask)
-    inner = genome.first_bins[1:-1]
-    crossed = inner[mask[inner] & mask[inner - 1]]
-    starts, ends = (np.insert(edges, np.searchsorted(edges, crossed), crossed) for edges in (starts, ends))
-    opens = np.concatenate([[True], starts[1:] - ends[:-1] > longest_gap, [True]])[: len(starts) + 1]
-    opens[np.searchsorted(starts, inner)] = True
-    return starts[opens[:-1]], ends[opens[1:]]
+    present, runs = mask.tobytes(), []
+    for first, limit in pairwise(genome.first_bins.tolist()):
+        end = first
+        while (start := present.find(True, end, limit)) >= 0:
+            end = start + 1
+            # Each leap is to the furthest bin within reach, so a dense track is hardly read.
+            while (furthest := present.rfind(True, end, min(end + longest_gap + 1, limit))) >= 0:
+                end = furthest + 1
+            runs.append((start, end))
+    starts, ends = np.array(runs, np.int64).reshape(-1, 2).T
+    return starts, ends
 
 
 def as_intervals(genome: Genome, starts: np.ndarray, ends: np.ndarray) -> pl.DataFrame:

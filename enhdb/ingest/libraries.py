@@ -43,9 +43,6 @@ class Library:
                 np.add.at(self.counts, middles // WINDOW_BP, np.int32(1))
         self.fragments = int(self.counts.sum())
 
-    def per_million(self) -> np.ndarray:
-        return self.bins.means() * np.float32(1e6 / self.fragments)
-
     def islands(self, control: "Library | None", gap_bp: int, fdr: float) -> pl.DataFrame:
         """Poisson-enriched windows, joined across gaps, and kept at an FDR against the background and the control."""
         from scipy.stats import poisson

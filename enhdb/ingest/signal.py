@@ -120,7 +120,7 @@ def _open_signal(path: Path, format: str | None, rules: ReadRules) -> Source:
 def _pool(sources: list[Source], placer: Placer) -> Pooled:
     if sources[0].format not in TRACK_FORMATS:
         library = Library(sources, placer)
-        return Pooled(library.per_million(), library.bins.covered, library)
+        return Pooled(library.bins.into_means(1e6 / library.fragments), library.bins.covered, library)
     tracks = (_read_track(source, placer) for source in sources)
     pooled = next(tracks)
     if len(sources) > 1:
@@ -137,7 +137,7 @@ def _pool(sources: list[Source], placer: Placer) -> Pooled:
 def _read_track(source: Source, placer: Placer) -> Pooled:
     bins = Bins(placer.genome)
     bins.add_track(source, placer)
-    return Pooled(bins.means(), bins.covered)
+    return Pooled(bins.into_means(), bins.covered)
 
 
 def _fold_enrichment(genome: Genome, treated: np.ndarray, control: np.ndarray, assayed: np.ndarray) -> np.ndarray:
