@@ -12,14 +12,14 @@ import polars as pl
 
 from enhdb.compiled import compiled
 from enhdb.errors import UserError
-from enhdb.formats.bam import FIELDS, bam_records
+from enhdb.formats.bam import FIELDS, PAIRED, UNMAPPED, bam_records
 from enhdb.formats.bigfiles import damaged
 from enhdb.formats.reads import DUPLICATE, LONGEST_FRAGMENT, REVERSE_TAG, SECOND_MATE_TAG, ReadRules, Reads, extended
 
 if TYPE_CHECKING:
     import pysam
 
-PAIRED, PROPER, MATE_UNMAPPED, REVERSE, SECOND_MATE = 0x1, 0x2, 0x8, 0x10, 0x80
+PROPER, MATE_UNMAPPED, REVERSE, SECOND_MATE = 0x2, 0x8, 0x10, 0x80
 READS_AT_ONCE = 200_000
 LONGEST_CLIP = 100
 # htslib's bits for FLAG, RNAME, POS, MAPQ, CIGAR, RNEXT, PNEXT and TLEN. Without the bases, a CRAM needs no reference,
@@ -51,10 +51,10 @@ def _opened(path: Path) -> Iterator["pysam.AlignmentFile"]:
         raise UserError(f"{path} cannot be read ({cause}); copy it again if it is cut off or damaged") from None
 
 
-def _records(path: Path) -> Iterator[np.ndarray]:
+def _records(path: Path, rules: ReadRules) -> Iterator[np.ndarray]:
     with _opened(path) as file:
         if file.is_bam and file.compression == "BGZF":
-            yield from bam_records(path, file.references)
+            yield from bam_records(path, file.references, exact_above=rules.fragment_length)
             return
         rows = map(_fields, file)
         while len(batch := np.fromiter(islice(rows, READS_AT_ONCE), (np.int32, len(FIELDS)))):
@@ -81,7 +81,7 @@ def _gathered(pieces: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
 
 
 def _fragment_batches(reads: Reads, rules: ReadRules) -> Iterator[pl.DataFrame]:
-    names, tally = pl.Series(list(reads.sizes)), np.zeros(2, np.int64)
+    names, tally = pl.Series(list(reads.sizes), dtype=pl.Enum(list(reads.sizes))), np.zeros(2, np.int64)
     discordant: list[np.ndarray] = []
 
     def fragments(records: np.ndarray) -> pl.DataFrame:
@@ -91,11 +91,11 @@ def _fragment_batches(reads: Reads, rules: ReadRules) -> Iterator[pl.DataFrame]:
         return pl.DataFrame({"chrom": names.gather(chrom), "start": start, "end": end, "tag": tag, "line": None})
 
     def wanted(records: np.ndarray) -> np.ndarray:
-        concordant, others = _filter(records, rules.exclude_flags, rules.min_mapq, tally)
+        concordant, others = _filter(records, rules.exclude_flags | UNMAPPED, rules.min_mapq, tally)
         discordant.append(others)
         return concordant
 
-    yield from map(fragments, _gathered(map(wanted, _records(reads.path))))
+    yield from map(fragments, _gathered(map(wanted, _records(reads.path, rules))))
     yield from map(fragments, _gathered([_one_mate_each(np.concatenate(discordant))] if discordant else []))
     reads.left_out = Counter({f"reads under MAPQ {rules.min_mapq}": int(tally[0])})
     reads.flagged_duplicates = int(tally[1])

@@ -20,9 +20,9 @@ POLARS_TYPES = {
 }
 ROW_GROUP_SIZE = 1 << 18
 DICTIONARY_BYTES = 1 << 14  # a column of ever new values is smaller, and much faster to write, without one
-# These rise steadily along a genome, so their differences pack into a few bits.
-DELTA_COLUMNS = ("start", "end", "bin", "summit", "centre")
-FILTERED_COLUMNS = ("sample", "mark", "run", "kind", "chrom", *DELTA_COLUMNS)
+POSITIONS = ("start", "end", "bin", "summit", "centre")
+DELTA_COLUMNS = (*POSITIONS, "count")  # these differ little from one row to the next, so they pack into a few bits
+FILTERED_COLUMNS = ("sample", "mark", "run", "kind", "chrom", *POSITIONS)
 
 
 def polars_schema(table: str) -> dict[str, pl.DataType]:
@@ -46,12 +46,13 @@ def write_table(path: Path, table: str, frames: Iterable[pl.DataFrame], constant
     """Write the table's columns from the frames or the constants; those in neither are NULL. Returns the row count."""
     batches = (_as_arrow(table, frame, constants) for frame in frames)
     first, rows = next(batches), 0
-    delta = [column for column in DELTA_COLUMNS if column in first.column_names]
+    delta = [field.name for field in first.schema if field.name in DELTA_COLUMNS and pa.types.is_integer(field.type)]
     with pq.ParquetWriter(
         path,
         first.schema,
         write_statistics=[column for column in first.column_names if column in FILTERED_COLUMNS],
         write_batch_size=ROW_GROUP_SIZE // 8,
+        max_rows_per_page=ROW_GROUP_SIZE,
         compression="snappy",
         use_dictionary=[column for column in first.column_names if column not in delta],
         dictionary_pagesize_limit=DICTIONARY_BYTES,
