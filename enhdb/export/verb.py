@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from enhdb.errors import UserError, choose, listing, require_range
-from enhdb.export import bigfiles, text
+from enhdb.export import bigfiles, bigwig, text
 from enhdb.export.rows import Relation
 from enhdb.records import Summary
 from enhdb.store.outfile import replacing
@@ -38,7 +38,7 @@ FORMATS = {
     "interact": Format((".interact",), "links_as_interact", text.write_interact, takes_queries=False, needs="links"),
     "bigInteract": Format((".interact.bb",), "links_as_interact", bigfiles.write_interact, False, False, "links"),
     "bigBed": Format((".bb", ".bigbed"), "run_as_bed", bigfiles.write_bigbed, is_text=False, takes_queries=False),
-    "bigWig": Format((".bw", ".bigwig"), "run_as_track", bigfiles.write_bigwig, is_text=False, needs="scores"),
+    "bigWig": Format((".bw", ".bigwig"), "run_as_track", bigwig.write_bigwig, is_text=False, needs="scores"),
     "parquet": Format((".parquet",), "run_calls", bigfiles.write_parquet, is_text=False),
 }
 

@@ -1,9 +1,10 @@
 """Tracks summed into the store's bins, and bins written as rows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from enhdb.formats.rows import Source, refuse_rows
 from enhdb.formats.table import Table
 from enhdb.formats.text import binary_format
 from enhdb.formats.tracks import is_wig, read_bedgraph, read_wig
+from enhdb.ingest.dense_bigwig import DenseBigWig, is_dense
 from enhdb.ingest.placing import Placer
 from enhdb.progress import track
 from enhdb.signal.spans import as_intervals
@@ -27,6 +29,12 @@ from enhdb.store.tables import ROW_GROUP_SIZE
 TRACK_OVERHANG_BP = 1000  # tools that bin a genome often let the last bin run past the end
 BINS_PER_FILE = 1 << 21
 ROWS_SAMPLED_PER_BATCH = 2000
+NOT_FINITE, UNKNOWN, PAST_END = (
+    f"bases {why}" for why in ("with no finite value", "on unknown chromosomes", "past a chromosome's end")
+)
+
+Part = TypeVar("Part")
+Losses = tuple[Counter[str], list[str]]  # the bases left out, by reason, and the chromosomes that the store lacks
 
 
 def open_track(path: Path, format: str | None = None, columns: Sequence[str] = (), *, is_told: bool = False) -> Source:
@@ -56,9 +64,12 @@ class Bins:
         values, widths = np.concatenate(self._sampled, axis=1)
         return values[values != 0], widths[values != 0].astype(np.int64)
 
-    def _add(self, starts: np.ndarray, ends: np.ndarray, values: np.ndarray, *, may_overlap: bool) -> int:
+    def _sample(self, starts: np.ndarray, ends: np.ndarray, values: np.ndarray) -> None:
         some = slice(None, None, len(starts) // ROWS_SAMPLED_PER_BATCH | 1)
         self._sampled.append(np.array([values[some], ends[some] - starts[some]]))
+
+    def _add(self, starts: np.ndarray, ends: np.ndarray, values: np.ndarray, *, may_overlap: bool) -> int:
+        self._sample(starts, ends, values)
         return _add_intervals(self.totals, self.covered, self.genome.bin_size, starts, ends, values, may_overlap)
 
     def _add_text(self, source: Source, placer: Placer) -> None:
@@ -75,28 +86,47 @@ class Bins:
 
     def _add_bigwig(self, source: Source, placer: Placer) -> None:
         placer.formats[source.format] = None
-        parts = bigwig_parts(source.sizes)
-        found = read_ahead(partial(self._add_bigwig_part, source.path), parts)
-        for lost, unknown in track(found, f"Reading {source.path.name}", len(parts)):
+
+        def each(add: Callable[[Part], Losses], parts: Sequence[Part]) -> list[Losses]:
+            return list(track(read_ahead(add, parts), f"Reading {source.path.name}", len(parts)))
+
+        found = None
+        if is_dense(source, self.genome):
+            try:
+                file = DenseBigWig(source.path, self.genome.bin_size)
+                found = each(partial(self._add_bases, file), list(source.sizes.items()))
+            except ValueError:  # as intervals, those that overlap are averaged, and damage is reported
+                self.totals[:], self.covered[:], self._sampled[1:] = 0, 0, []
+        for lost, unknown in found or each(partial(self._add_bigwig_part, source.path), bigwig_parts(source.sizes)):
             placer.left_out += lost
             placer.unknown_chroms |= dict.fromkeys(unknown)
         if not self.covered.any():
             raise placer.nothing_placed(source.path, placer.unknown_chroms)
 
-    def _add_bigwig_part(self, path: Path, part: str | None) -> tuple[Counter[str], list[str]]:
-        """Returns the bases left out, by reason, and the chromosomes that the store lacks."""
+    def _add_bases(self, file: DenseBigWig, chrom_and_length: tuple[str, int]) -> Losses:
+        chrom, length = chrom_and_length
+        lost, kept = Counter[str](), 0
+        if (number := self.genome.find(chrom)) is not None:
+            own, kept = slice(*self.genome.first_bins[number : number + 2]), min(length, self.genome.lengths[number])
+            lost[NOT_FINITE] = file.sum_into(chrom, int(kept), self.totals[own], self.covered[own])
+            self._sample(*file.some_rows(chrom, self.totals[own]))
+        finite, not_finite = file.count(chrom, int(kept), length)
+        lost.update({NOT_FINITE: not_finite, PAST_END if kept else UNKNOWN: finite})
+        return lost, [chrom] if number is None and finite + not_finite else []
+
+    def _add_bigwig_part(self, path: Path, part: str | None) -> Losses:
         lost, unknown = Counter[str](), []
         for intervals in bigwig_blocks(path, part):
             (chrom, starts, ends, values), not_finite = finite_and_apart(intervals)
-            lost["bases with no finite value"] += not_finite
+            lost[NOT_FINITE] += not_finite
             if (number := self.genome.find(chrom)) is None:
-                lost["bases on unknown chromosomes"] += int(np.sum(ends - starts))
+                lost[UNKNOWN] += int(np.sum(ends - starts))
                 unknown.append(chrom)
             elif len(starts):
                 # One version of the mitochondrial genome is longer than another.
                 if ends.max() > (length := self.genome.lengths[number]):
                     past = np.maximum(ends, length) - np.maximum(starts, length)
-                    lost["bases past a chromosome's end"] += int(past.sum())
+                    lost[PAST_END] += int(past.sum())
                     starts, ends = np.minimum(starts, length), np.minimum(ends, length)
                 starts += self.genome.offsets[number]
                 ends += self.genome.offsets[number]
@@ -120,11 +150,12 @@ def write_bins(
     firsts = range(0, genome.bin_count, BINS_PER_FILE)
 
     def rows_of(bins: np.ndarray) -> pl.DataFrame:
-        known = (pl.Series(name, array[bins]) for name, array in columns.items() if array is not None)
+        known = (pl.Series(name, array.take(bins)) for name, array in columns.items() if array is not None)
         return as_intervals(genome, bins, bins + 1).hstack([pl.Series("bin", bins), *known])
 
     def write_part(first: int) -> None:
-        bins = np.flatnonzero(wanted[first : first + BINS_PER_FILE]) + first
+        bins = np.flatnonzero(wanted[first : first + BINS_PER_FILE])
+        bins += first
         if len(bins):
             groups = np.array_split(bins, -(-len(bins) // ROW_GROUP_SIZE))  # small enough to stay in the cache
             draft.write_batches(table, map(rows_of, groups), series * len(firsts) + first // BINS_PER_FILE)

@@ -73,7 +73,7 @@ class Genome:
         return chroms.cast(self.dtype).to_physical().to_numpy().astype(np.int32)
 
     def named(self, numbers: np.ndarray) -> pl.Series:
-        return pl.Series("chrom", self.names, self.dtype).gather(numbers)
+        return pl.Series("chrom", self.names, self.dtype).gather(pl.Series(numbers, dtype=pl.UInt32))
 
     def on_axis(self, frame: pl.DataFrame, column: str) -> np.ndarray:
         return self.offsets[self.numbers(frame["chrom"])] + frame[column].to_numpy()

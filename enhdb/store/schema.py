@@ -34,16 +34,28 @@ def _sql_files(package: str, *folder: str) -> dict[str, str]:
 
 @cache
 def table_columns() -> dict[str, dict[str, str]]:
-    """Each stored table's columns and their SQL types, as DuckDB reads schema/tables and the methods' own files."""
+    """Each stored table's columns and their SQL types."""
     tables: dict[str, dict[str, str]] = {}
+    for table, column, sql_type, _ in _declared_columns():
+        tables.setdefault(table, {})[column] = sql_type
+    return tables
+
+
+@cache
+def required_columns(table: str) -> set[str]:
+    """Those declared NOT NULL, which Parquet writes and reads faster."""
+    return {column for own, column, _, nullable in _declared_columns() if own == table and not nullable}
+
+
+@cache
+def _declared_columns() -> list[tuple[str, str, str, bool]]:
+    """As DuckDB reads schema/tables and the methods' own files."""
     own_files = sorted((folder / "tables.sql" for folder in (files("enhdb") / "models").iterdir()), key=str)
     of_methods = [file.read_text(encoding="utf-8") for file in own_files if file.is_file()]
     with duckdb.connect(config={"threads": 1}) as scratch:
         scratch.execute("\n".join([*_sql_files("enhdb.schema", "tables").values(), *of_methods]))
-        listed = "SELECT table_name, column_name, data_type FROM duckdb_columns() WHERE NOT internal"
-        for table, column, sql_type in scratch.execute(f"{listed} ORDER BY table_name, column_index").fetchall():
-            tables.setdefault(table, {})[column] = sql_type
-    return tables
+        listed = "SELECT table_name, column_name, data_type, is_nullable FROM duckdb_columns() WHERE NOT internal"
+        return scratch.execute(f"{listed} ORDER BY table_name, column_index").fetchall()
 
 
 @cache

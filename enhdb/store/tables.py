@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from enhdb.store.schema import table_columns
+from enhdb.store.schema import required_columns, table_columns
 
 POLARS_TYPES = {
     "VARCHAR": pl.String(),
@@ -78,7 +78,8 @@ def _as_arrow(table: str, frame: pl.DataFrame, constants: Mapping[str, object]) 
             columns[column] = frame[column].to_arrow()
         else:
             columns[column] = frame[column].cast(dtype).to_arrow()
-    return pa.table(columns)
+    fields = (pa.field(name, array.type, name not in required_columns(table)) for name, array in columns.items())
+    return pa.Table.from_arrays(list(columns.values()), schema=pa.schema(fields))
 
 
 def _repeated(one: pa.Array, count: int) -> pa.Array:
