@@ -1,14 +1,10 @@
 -- One library's fragments and summed signal in each call. A call has the bins whose middles it holds or, if it is too
 -- short to hold any, the bin at its own middle.
 CREATE OR REPLACE MACRO call_counts(calls_table, for_sample, for_mark, for_replicate) AS TABLE
-WITH chrom_bins AS (
-    SELECT chrom, (length + bin_size() - 1) // bin_size() AS own, (sum(own) OVER (ORDER BY chrom_number) - own)::BIGINT AS before
-    FROM chroms
-),
-call_edges AS (
-    SELECT chrom, start, "end", before,
+WITH call_edges AS (
+    SELECT chrom, start, "end", first_bin AS before,
         (start + (bin_size() - 1) // 2) // bin_size() AS low, ("end" + (bin_size() - 1) // 2) // bin_size() AS high
-    FROM (SELECT DISTINCT chrom::VARCHAR AS chrom, start, "end" FROM query_table(calls_table)) JOIN chrom_bins USING (chrom)
+    FROM (SELECT DISTINCT chrom::VARCHAR AS chrom, start, "end" FROM query_table(calls_table)) JOIN __enhdb_chrom_bins() USING (chrom)
 ),
 call_ranges AS MATERIALIZED (
     SELECT row_number() OVER () AS call_number, chrom, start, "end", greatest(high - low, 1) AS bins,

@@ -1,5 +1,25 @@
 -- Signal around loci, by an equi-join on the genome-wide bin number.
 
+-- Each chromosome's number of bins, and the genome-wide number of its first.
+CREATE OR REPLACE MACRO __enhdb_chrom_bins() AS TABLE
+SELECT chrom, (length + bin_size() - 1) // bin_size() AS bins, (sum(bins) OVER (ORDER BY chrom_number) - bins)::BIGINT AS first_bin
+FROM chroms;
+
+-- The signal summed over the bases of each `locus`, which has a span, a sample and a mark. One with none is left out.
+-- The join is on blocks of 32 bins, as neighbouring rows then look up one key, which stays in the processor's cache.
+CREATE OR REPLACE MACRO __enhdb_signal_totals(__enhdb_loci) AS TABLE
+WITH __enhdb_blocks AS MATERIALIZED (
+    SELECT locus, sample, mark, start + first_bin * bin_size() AS low, "end" + first_bin * bin_size() AS high,
+        unnest(range((low // bin_size()) >> 5, (((high - 1) // bin_size()) >> 5) + 1)) AS block
+    FROM query_table(__enhdb_loci) JOIN __enhdb_chrom_bins() USING (chrom)
+),
+__enhdb_shares AS (
+    SELECT locus, value, least(high, (bin + 1) * bin_size()) - greatest(low, bin * bin_size()) AS bases
+    FROM signal JOIN __enhdb_blocks AS blocks ON signal.sample = blocks.sample AND signal.mark = blocks.mark AND bin >> 5 = block
+)
+-- Whole numbers add up to the same in any order, so that a repeat gives the very same table.
+SELECT locus, sum(round(value * 1e6)::HUGEINT * bases) / 1e6 AS total FROM __enhdb_shares WHERE bases > 0 GROUP BY locus;
+
 -- A window is a whole number of bins, centred on the bin of the locus's `summit`, or else of its midpoint.
 -- `__enhdb_bin` is NULL off the chromosome's ends.
 CREATE OR REPLACE MACRO __enhdb_window_bins(__enhdb_loci, __enhdb_window_bp) AS TABLE
@@ -9,18 +29,13 @@ WITH __enhdb_centres AS (
         coalesce(summit::BIGINT, (start::BIGINT + "end"::BIGINT) // 2) // bin_size() AS __enhdb_centre
     FROM query_table(__enhdb_loci) AS __enhdb_locus
 ),
-__enhdb_chrom_bins AS (
-    SELECT chrom, (length + bin_size() - 1) // bin_size() AS bins,
-        (sum(bins) OVER (ORDER BY chrom_number) - bins)::BIGINT AS first_bin
-    FROM chroms
-),
 __enhdb_steps AS (
     SELECT unnest(range(n)) - n // 2 AS step FROM (SELECT ceil(__enhdb_window_bp / bin_size())::BIGINT AS n)
 )
 SELECT __enhdb_locus, step * bin_size() AS offset_bp,
     CASE WHEN __enhdb_centre + step BETWEEN 0 AND bins - 1 THEN first_bin + __enhdb_centre + step END AS __enhdb_bin
 FROM __enhdb_centres
-LEFT JOIN __enhdb_chrom_bins USING (chrom)
+LEFT JOIN __enhdb_chrom_bins() USING (chrom)
 CROSS JOIN __enhdb_steps;
 
 -- One row for each locus, mark and bin. `value` is 0 where there is no signal, and NULL off the chromosome.

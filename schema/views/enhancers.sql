@@ -15,21 +15,11 @@ lead_marks AS MATERIALIZED (
     WHERE sample IN (SELECT sample FROM calls)
     GROUP BY sample
 ),
-first_bins AS (
-    SELECT chrom, (sum(bins) OVER (ORDER BY chrom_number) - bins)::BIGINT AS first_bin
-    FROM (SELECT *, (length + bin_size() - 1) // bin_size() AS bins FROM chroms)
+measured AS MATERIALIZED (
+    SELECT row_number() OVER () AS locus, run, rank, chrom, start, "end", sample, signal_mark AS mark
+    FROM calls JOIN lead_marks USING (sample)
 ),
-call_bins AS (
-    SELECT run, rank, sample, signal_mark AS mark, start, "end", first_bin,
-        unnest(range(first_bin + start // bin_size(), first_bin + ("end" - 1) // bin_size() + 1)) AS bin
-    FROM calls JOIN lead_marks USING (sample) JOIN first_bins USING (chrom)
-),
--- Whole numbers add up to the same in any order, so that a repeat gives the very same table.
-sums AS (
-    SELECT run, rank, sum(round(value * 1e6)::HUGEINT * (least(bins."end", signal."end") - greatest(bins.start, signal.start))) / 1e6 AS total
-    FROM signal JOIN call_bins AS bins USING (sample, mark, bin)
-    GROUP BY run, rank
-),
+sums AS (SELECT run, rank, total FROM __enhdb_signal_totals('measured') JOIN measured USING (locus)),
 verdicts AS (SELECT run, sample, chrom, start, "end", summit, bool_or(supported) AS supported FROM validation GROUP BY ALL),
 genes AS (
     SELECT run, chrom, start, "end",
@@ -42,13 +32,10 @@ genes AS (
     GROUP BY ALL
 ),
 -- A contrast bears on the calls that it tested, and on those of its two samples. The most significant is shown.
-contrasts AS (
-    SELECT * FROM differential JOIN (SELECT contrast, list(DISTINCT sample) AS samples FROM size_factors GROUP BY contrast) USING (contrast)
-),
 changes AS (
     SELECT run, rank, contrast_b AS contrast, log2_fold_change_b AS log2_fold_change, q_value_b AS q_value, change_b AS change
-    FROM overlap('summits', 'contrasts')
-    WHERE run = run_b OR list_contains(samples_b, sample)
+    FROM overlap('summits', 'differential') AS pairs
+    WHERE run = run_b OR EXISTS (FROM size_factors AS own WHERE own.contrast = pairs.contrast_b AND own.sample = pairs.sample)
     QUALIFY row_number() OVER (PARTITION BY run, rank ORDER BY q_value_b, abs(log2_fold_change_b) DESC, contrast_b, start_b) = 1
 ),
 stitchings AS (
