@@ -51,7 +51,7 @@ class Workers:
             else:
                 stack.enter_context(parallel_config(backend="loky" if holds_gil else "threading"))
                 jobs = max(1, min(self.local_count, len(items)))
-                calls = (delayed(_with_cores)(self.local_count if jobs == 1 else 1, task, item) for item in items)
+                calls = (delayed(_with_cores)(-(-self.local_count // jobs), task, item) for item in items)
                 results = Parallel(jobs, return_as="generator", batch_size=1)(calls)
             yield from track(results, description, len(items)) if description else results
 

@@ -146,7 +146,7 @@ def into_means(genome: Genome, totals: np.ndarray, scale: float = 1) -> np.ndarr
 def write_bins(
     draft: Draft, table: str, genome: Genome, wanted: np.ndarray, columns: dict[str, np.ndarray | None], series: int = 0
 ) -> None:
-    """Write the wanted bins of some arrays. Each `series` of one table has files of its own."""
+    """Write the bins at which `wanted` is not zero. Each `series` of one table has files of its own."""
     firsts = range(0, genome.bin_count, BINS_PER_FILE)
 
     def rows_of(bins: np.ndarray) -> pl.DataFrame:
@@ -154,7 +154,7 @@ def write_bins(
         return as_intervals(genome, bins, bins + 1).hstack([pl.Series("bin", bins), *known])
 
     def write_part(first: int) -> None:
-        bins = np.flatnonzero(wanted[first : first + BINS_PER_FILE])
+        bins = np.flatnonzero(wanted[first : first + BINS_PER_FILE] != 0)
         bins += first
         if len(bins):
             groups = np.array_split(bins, -(-len(bins) // ROW_GROUP_SIZE))  # small enough to stay in the cache

@@ -33,7 +33,7 @@ def conservation(
         bins = Bins(source, placer)
         draft.constants["track"] = name
         means = bins.totals / np.maximum(bins.covered, 1)
-        write_bins(draft, "conservation", store.genome, bins.covered > 0, {"value": means})
+        write_bins(draft, "conservation", store.genome, bins.covered, {"value": means})
         return placer.report(draft.manifest.dataset)
 
     parameters: Json = {"columns": ",".join(columns) or None}

@@ -18,6 +18,7 @@ from enhdb.ingest.bins import Bins, into_means
 from enhdb.ingest.fragments import Fragments
 from enhdb.ingest.placing import Placer
 from enhdb.signal.islands import WINDOW_BP, find_islands
+from enhdb.signal.spans import as_intervals, covered_spans, runs_with_data
 from enhdb.signal.units import FRAGMENTS, infer_unit
 from enhdb.store.genome import Genome
 
@@ -27,12 +28,17 @@ PEAK_GAP_BP = 200
 @dataclass
 class Binned:
     values: np.ndarray
-    covered: np.ndarray  # each bin's bases with a record
+    covered: np.ndarray | None  # each bin's bases with a record; reads cover the bins that are not zero
     unit: str
     counts: np.ndarray | None = None
     duplicates: int | None = None
     millions: float | None = None  # the fragments that reads' coverage was divided by
     window_counts: np.ndarray | None = None
+
+    def spans(self, genome: Genome) -> pl.DataFrame:
+        if self.covered is None:
+            return as_intervals(genome, *runs_with_data(genome, self.values))
+        return covered_spans(genome, self.covered)
 
     @property
     def fragments(self) -> int | None:
@@ -51,16 +57,18 @@ def windows_of(genome: Genome) -> Genome:
     return Genome(dict(zip(genome.names, genome.lengths.tolist(), strict=True)), WINDOW_BP)
 
 
-def bin_library(source: Source, placer: Placer, unit: str | None = None, *, for_islands: bool = False) -> Binned:
+def bin_library(
+    source: Source, placer: Placer, unit: str | None = None, *, for_islands: bool = False, is_control: bool = False
+) -> Binned:
     """Reads become coverage per million fragments off chrM. A track keeps its values."""
     genome = placer.genome
     if isinstance(source, Reads):
         fragments = Fragments(source, placer)
         millions = fragments.nuclear_count() / 1e6
         values = into_means(genome, fragments.bases(), 1 / millions)
-        covered = (values > 0) * np.uint16(genome.bin_size)
+        counts = None if is_control else fragments.counts(genome)
         windows = fragments.counts(windows_of(genome)) if for_islands else None
-        return Binned(values, covered, FRAGMENTS, fragments.counts(genome), fragments.duplicates, millions, windows)
+        return Binned(values, None, FRAGMENTS, counts, fragments.duplicates, millions, windows)
     bins = Bins(source, placer)
     row_values, row_widths = bins.sampled_rows()
     values = into_means(genome, bins.totals)

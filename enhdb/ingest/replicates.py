@@ -11,7 +11,6 @@ import numpy as np
 from enhdb.errors import UserError
 from enhdb.ingest.libraries import Binned
 from enhdb.signal.pooling import average_tracks, occupied_blocks
-from enhdb.signal.spans import covered_spans
 from enhdb.signal.units import BINARY, COVERAGE, LOG_RATIO
 from enhdb.store.genome import Genome
 
@@ -26,7 +25,7 @@ def pool_reads(libraries: Iterable[Binned]) -> Binned:
         library.values *= np.float32(other / (own + other))
         pooled.values += library.values
         pooled.millions, pooled.duplicates = own + other, (pooled.duplicates or 0) + (library.duplicates or 0)
-        _add_counts_and_cover(pooled, library)
+        _add_counts(pooled, library)
         del library
     return pooled
 
@@ -40,13 +39,16 @@ def pool_tracks(genome: Genome, libraries: Iterable[Binned], count: int, scratch
     loaders: list[Callable[[], np.ndarray]] = []
     with TemporaryDirectory(dir=scratch) as folder:
         for library in libraries:
+            assert library.covered is not None
             np.save(file := Path(folder, f"{len(units)}.npy"), library.values)
             loaders.append(partial(np.load, file))
             units.append(library.unit)
-            spans.append(covered_spans(genome, library.covered))
+            spans.append(library.spans(genome))
             blocks.append(occupied_blocks(genome, library.covered))
             if pooled:
-                _add_counts_and_cover(pooled, library)
+                assert pooled.covered is not None
+                np.maximum(pooled.covered, library.covered, out=pooled.covered)
+                _add_counts(pooled, library)
             pooled = pooled or library
         if LOG_RATIO in units and len(set(units)) > 1:
             raise UserError(
@@ -58,8 +60,7 @@ def pool_tracks(genome: Genome, libraries: Iterable[Binned], count: int, scratch
     return replace(pooled, values=values, unit=units[0] if len(set(units)) == 1 else COVERAGE)
 
 
-def _add_counts_and_cover(pooled: Binned, library: Binned) -> None:
-    np.maximum(pooled.covered, library.covered, out=pooled.covered)
+def _add_counts(pooled: Binned, library: Binned) -> None:
     if pooled.counts is None or library.counts is None:
         pooled.counts = None
     else:

@@ -8,6 +8,7 @@ import polars as pl
 
 from enhdb import options
 from enhdb.errors import UserError, at_line, listing
+from enhdb.formats.text import binary_format
 from enhdb.ingest.job import Job
 from enhdb.ingest.sheet_rows import PIPELINE_TYPES, SheetRow, plan_of, refuse_problems, rows_and_problems
 from enhdb.parallel import Workers
@@ -19,6 +20,7 @@ from enhdb.store.store import Store
 # Names are resolved through the aliases, and later files are checked against the sequence and the TSSs.
 FIRST_STAGES = ("aliases", "sequence", "annotation")
 BYTES_WORTH_PROCESSES = 100 << 20
+READ_WITHOUT_THE_GIL = ("bam", "bigwig")
 REMARKS = r"(note|comment|description|remark)s?"
 CONDITIONS = r".*(condition|treatment|group|time|day|genotype|tissue|cell|dose|stage|drug).*"
 LANES = r"(lane|run|flowcell)(id)?"
@@ -74,7 +76,9 @@ def sheet(
         lines = [entry.first.line for entry in batch]
         done: dict[int, Summary | UserError] = {line: loaded[line].run() for line in lines if line in loaded}
         if waiting := [entry for entry in batch if entry.first.line not in done]:
-            large = sum(row.file.stat().st_size for entry in waiting for row in entry.rows) > BYTES_WORTH_PROCESSES
+            files = (row.file for entry in waiting for row in entry.rows)
+            slow = (file for file in files if binary_format(file) not in READ_WITHOUT_THE_GIL)
+            large = sum(file.stat().st_size for file in slow) > BYTES_WORTH_PROCESSES
             outcomes = pool.map(_load, waiting, "Loading the sheet", holds_gil=large)
             done |= {entry.first.line: outcome for entry, outcome in zip(waiting, outcomes, strict=True)}
         results += [done[line] for line in lines]

@@ -22,7 +22,6 @@ from enhdb.records import Json
 from enhdb.signal.control import fold_enrichment
 from enhdb.signal.islands import find_islands
 from enhdb.signal.libraries import keeps_libraries
-from enhdb.signal.spans import covered_spans
 from enhdb.signal.units import FRAGMENTS, RATIO, UNITS
 from enhdb.store import names
 from enhdb.store.checksums import checksum
@@ -105,7 +104,7 @@ def signal(
             if not is_signal:
                 draft.constants["replicate"] = row["replicate"]
                 own = {"value": library.values, "count": library.counts}
-                write_bins(draft, "stored_library_bins", genome, library.values != 0, own, number)
+                write_bins(draft, "stored_library_bins", genome, library.values, own, number)
                 del draft.constants["replicate"], own
             yield library
             del library
@@ -116,13 +115,14 @@ def signal(
 
         draft.constants["mark"] = mark
         pooled = pool(kept_libraries(draft), len(files))
-        spans = covered_spans(genome, pooled.covered)
+        spans = pooled.spans(genome)
         found: Json = {"libraries": len(files), "unit": RATIO if control else pooled.unit}
         totals = {"fragments": pooled.fragments, "duplicates": pooled.duplicates}
         found |= {name: total for name, total in totals.items() if total is not None}
         in_control = None
         if controls:
-            background = pool((bin_library(each, placer, for_islands=islands) for each in controls), len(controls))
+            inputs = (bin_library(each, placer, for_islands=islands, is_control=True) for each in controls)
+            background = pool(inputs, len(controls))
             control_values, in_control = background.values, background.window_counts
             del background
             fold_enrichment(genome, pooled.values, control_values, genome.bin_mask(spans))
@@ -132,7 +132,7 @@ def signal(
                 raise UserError(f"{listing(files)} gave no signal: no island is enriched")
             pooled.values *= genome.bin_mask(kept)
             found["islands"] = kept.height
-        write_bins(draft, "signal", genome, pooled.values != 0, {"value": pooled.values, "count": pooled.counts})
+        write_bins(draft, "signal", genome, pooled.values, {"value": pooled.values, "count": pooled.counts})
         draft.write("stored_libraries", pl.DataFrame(described).with_columns(is_signal=is_signal))
         draft.write("covered_spans", spans)
         return found | placer.report(draft.manifest.dataset)

@@ -71,7 +71,7 @@ class Scaling:
 
     @classmethod
     def fit(cls, track: np.ndarray, reference_bins: np.ndarray, sigma_bins: float) -> "Scaling":
-        return cls(sigma_bins, Percentiles.of(smooth(track, sigma_bins)[reference_bins]))
+        return cls(sigma_bins, Percentiles.of(smooth(track, sigma_bins, at=reference_bins)))
 
     def __call__(self, track: np.ndarray) -> np.ndarray:
         return self.percentiles(smooth(track, self.sigma_bins))
@@ -96,14 +96,18 @@ def read_track(store: Store, manifest: Manifest, bin_bp: int) -> np.ndarray:
     return track
 
 
-def smooth(track: np.ndarray, sigma_bins: float) -> np.ndarray:
-    """Convolve with a Gaussian that reaches three sigmas each way. The first and last values continue past the ends."""
+def smooth(track: np.ndarray, sigma_bins: float, at: np.ndarray | None = None) -> np.ndarray:
+    """Convolve with a Gaussian that reaches three sigmas each way. The first and last values continue past the ends.
+
+    With `at`, only those bins are worked out, to the same digits.
+    """
     track = np.ascontiguousarray(track, np.float32)
     reach = int(KERNEL_SIGMAS * sigma_bins)
     if not reach or not len(track):
-        return track
+        return track if at is None else track[at]
     kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma_bins) ** 2)
-    return _convolve(track, (kernel / kernel.sum()).astype(np.float32))
+    kernel = (kernel / kernel.sum()).astype(np.float32)
+    return _convolve(track, kernel) if at is None else _convolve_at(track, kernel, at)
 
 
 def without_data(track: np.ndarray, bin_bp: int) -> tuple[np.ndarray, np.ndarray]:
@@ -166,6 +170,17 @@ def _convolve(track: np.ndarray, kernel: np.ndarray) -> np.ndarray:
             shifted, weight = padded[tap:], kernel[tap]
             for index in range(len(out)):
                 out[index] += weight * shifted[index]
+    return smoothed
+
+
+@compiled()
+def _convolve_at(track: np.ndarray, kernel: np.ndarray, bins: np.ndarray) -> np.ndarray:
+    smoothed = np.zeros(len(bins), np.float32)
+    for row in range(len(bins)):
+        first, total = bins[row] - len(kernel) // 2, np.float32(0)
+        for tap in range(len(kernel)):
+            total += kernel[tap] * track[min(max(first + tap, 0), len(track) - 1)]
+        smoothed[row] = total
     return smoothed
 
 

@@ -9,17 +9,17 @@ from enhdb.store.genome import Genome
 from enhdb.store.schema import NO_DATA_GAP_BP
 
 
-def joined_runs(genome: Genome, mask: np.ndarray, longest_gap: int) -> tuple[np.ndarray, np.ndarray]:
-    """The runs of bins in a mask, joined across gaps of so many bins, and never across a chromosome's end."""
-    present, runs = mask.tobytes(), []
+def joined_runs(genome: Genome, values: np.ndarray, longest_gap: int) -> tuple[np.ndarray, np.ndarray]:
+    """The runs of bins that are not zero, joined across gaps of so many bins, and never across a chromosome's end."""
+    runs = []
     for first, limit in pairwise(genome.first_bins.tolist()):
-        end = first
-        while (start := present.find(True, end, limit)) >= 0:
+        present, end = (values[first:limit] != 0).tobytes(), 0
+        while (start := present.find(True, end)) >= 0:
             end = start + 1
             # Each leap is to the furthest bin within reach, so a dense track is hardly read.
-            while (furthest := present.rfind(True, end, min(end + longest_gap + 1, limit))) >= 0:
+            while (furthest := present.rfind(True, end, end + longest_gap + 1)) >= 0:
                 end = furthest + 1
-            runs.append((start, end))
+            runs.append((first + start, first + end))
     starts, ends = np.array(runs, np.int64).reshape(-1, 2).T
     return starts, ends
 
@@ -31,9 +31,13 @@ def as_intervals(genome: Genome, starts: np.ndarray, ends: np.ndarray) -> pl.Dat
     return pl.DataFrame({"chrom": genome.named(numbers), "start": start, "end": end})
 
 
+def runs_with_data(genome: Genome, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return joined_runs(genome, amounts, -(-NO_DATA_GAP_BP // genome.bin_size) - 1)
+
+
 def covered_spans(genome: Genome, covered: np.ndarray) -> pl.DataFrame:
     size = genome.bin_size
-    starts, ends = joined_runs(genome, covered > 0, -(-NO_DATA_GAP_BP // size) - 1)
+    starts, ends = runs_with_data(genome, covered)
     spans = as_intervals(genome, starts, ends)
     # A span's outer bins may be only partly covered.
     long = ends - starts > 1

@@ -4,6 +4,7 @@ None of these changes when a track is scaled or shifted, so depth and units do n
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -39,7 +40,7 @@ class MarkTrack:
 
     @classmethod
     def fit(cls, values: np.ndarray, reference_bins: np.ndarray) -> "MarkTrack":
-        samples = {sigma: smooth(values, sigma)[reference_bins] for sigma in SIGMAS}
+        samples = {sigma: smooth(values, sigma, at=reference_bins) for sigma in SIGMAS}
         percentiles = {sigma: Percentiles.of(sample) for sigma, sample in samples.items()}
         background, enriched, high = np.quantile(samples[PEAK], [0.5, 0.94, 0.998])
         least_height = max(enriched - background, (high - background) / 50) or percentiles[PEAK].spread
@@ -86,7 +87,7 @@ class MarkProfile:
         self.smoothed = {sigma: smooth(values, sigma) for sigma in SIGMAS}
         self.activity = track.percentiles[PEAK](self.smoothed[PEAK])
         self.active = self.activity > ENRICHED
-        self.highest = [maximum_filter1d(self.smoothed[PEAK], 2 * reach + 1) for reach in NEIGHBOURHOODS]
+        self.highest = maximum_filter1d(self.smoothed[PEAK], 2 * NEIGHBOURHOODS[0] + 1)
 
     def features(self, windows: np.ndarray) -> np.ndarray:
         """One row for each feature, one column for each window."""
@@ -99,8 +100,10 @@ class MarkProfile:
 
         rows = [track.percentiles[sigma](self.smoothed[sigma][windows]) for sigma in SIGMAS[1:]]
         rows += [shape(sigma) for sigma in SIGMAS]
-        for highest in self.highest:
-            nearby = highest[windows]
+        for reach in NEIGHBOURHOODS:
+            # The smallest neighbourhood tiles each of the others.
+            tiles = range(NEIGHBOURHOODS[0] - reach, reach, 2 * NEIGHBOURHOODS[0])
+            nearby = reduce(np.maximum, (self.highest.take(windows + offset, mode="clip") for offset in tiles))
             rows += [track.percentiles[PEAK](nearby), height / np.maximum(nearby - track.background, height)]
         for sigma, offset in FLANKS:
             left, right = shape(sigma, -offset), shape(sigma, offset)
