@@ -80,9 +80,7 @@ def examples(store: Store, activity: Sequence[str]) -> Examples:
     near = near.join(sites.genes.select("chrom", "gene", gene_site="site"), ["chrom", "gene"])
     sites.elements = sites.elements.join(near, left_on="site", right_on="element_site", how="semi")
     loops = placed_loops(store, DATA / "links/K562.loops.bedpe.gz")
-    rows = pl.concat(
-        near.join(sites.pairs(chrom, loops), ["element_site", "gene_site"]) for chrom in set(near["chrom"])
-    )
+    rows = near.join(sites.pairs(set(near["chrom"]), loops), ["chrom", "element_site", "gene_site"])
     rows = rows.sort("pair", "activity", "element_site", descending=[False, True, False])
     features = rows.select(**{name: value for name, (value, _) in FEATURES.items()}).to_numpy()
     rows = rows.select("pair", "chrom", "regulated", "gene_site", stands_for=pl.col("pair").is_first_distinct())

@@ -6,7 +6,7 @@ import polars as pl
 
 from enhdb.analysis.gene_names import store_genes
 from enhdb.links.inputs import Evidence
-from enhdb.regions.algebra import SPAN, around_summits
+from enhdb.regions.algebra import SPAN, around_summits, on_chroms
 from enhdb.regions.scope import Scope
 
 PSEUDOCOUNT = 0.03
@@ -80,17 +80,17 @@ class Sites:
         genes = genes.with_columns(active=is_active(evidence.inputs))
         return cls(scope, sites, elements, genes, peaks.filter(input="CTCF"))
 
-    def pairs(self, chrom: str, loops: pl.DataFrame) -> pl.DataFrame:
-        """A chromosome's pairs, with the columns that FEATURES are made of."""
-        elements, genes = self.elements.filter(chrom=chrom), self.genes.filter(chrom=chrom)
+    def pairs(self, chroms: set[str], loops: pl.DataFrame) -> pl.DataFrame:
+        """Some chromosomes' pairs, with the columns that FEATURES are made of."""
+        elements, genes = on_chroms(self.elements, chroms), on_chroms(self.genes, chroms)
         pairs = self.scope.session.step(
             "link_pairs",
             elements_table=elements.select("site", "chrom", "summit"),
             genes_table=genes.select("site", "chrom", "tss", "activity", "coding"),
-            ctcf_table=self.ctcf.filter(chrom=chrom),
-            loops_table=loops.filter(pl.col("chrom").cast(pl.String) == chrom),
+            ctcf_table=on_chroms(self.ctcf, chroms),
+            loops_table=on_chroms(loops, chroms),
         )
-        of_element = elements.select("activity", "open", "acetylation", r"^.*_(1|10)kb$", element_site="site")
+        of_element = elements.select("chrom", "activity", "open", "acetylation", r"^.*_(1|10)kb$", element_site="site")
         of_gene = genes.select(
             "housekeeping",
             "active",

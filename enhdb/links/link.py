@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import accumulate, groupby
 from pathlib import Path
 
 import polars as pl
@@ -29,6 +30,7 @@ LEAST_PROBABILITY, LEAST_ABC = 0.002, 0.002
 # The screens tested only expressed genes, so the model overrates silent ones.
 SILENT_FACTOR = 0.2
 MILLION = 1e6
+ELEMENTS_AT_ONCE = 15_000
 
 
 def links(
@@ -152,8 +154,8 @@ def _write(
     sites = Sites.measure(run.scope, evidence, on_chroms(calls, evidence.chroms), measured)
     draft.constants["run"] = run.name
     linked = []
-    for part, chrom in enumerate(track(chroms, "Linking", len(chroms))):
-        draft.write("links", scored := _scored(sites, chrom, loops, fits[chrom], cutoff), part)
+    for part, batch in enumerate(track(_in_batches(chroms, sites.elements), "Linking")):
+        draft.write("links", scored := _scored(sites, batch, loops, fits, cutoff), part)
         linked.append(scored.filter("linked")["gene"])
     candidates = run.scope.session.step(
         "link_candidates", genes_table=on_chroms(sites.genes, set(chroms)), sites_table=sites.all
@@ -171,15 +173,24 @@ def _write(
     )
 
 
-def _scored(sites: Sites, chrom: str, loops: pl.DataFrame, fit: Fit, cutoff: float) -> pl.DataFrame:
-    genes = sites.genes.filter(chrom=chrom)
+def _in_batches(chroms: list[str], elements: pl.DataFrame) -> list[set[str]]:
+    """Whole chromosomes, a few at a time: each query takes time to plan, and each element's pairs take memory."""
+    counts = dict(elements["chrom"].value_counts().iter_rows())
+    before = accumulate((counts[chrom] for chrom in chroms), initial=0)
+    batches = groupby(zip(chroms, before, strict=False), lambda each: each[1] // ELEMENTS_AT_ONCE)
+    return [{chrom for chrom, _ in batch} for _, batch in batches]
+
+
+def _scored(sites: Sites, chroms: set[str], loops: pl.DataFrame, fits: dict[str, Fit], cutoff: float) -> pl.DataFrame:
+    genes = on_chroms(sites.genes, chroms)
     totals = sites.scope.session.step(
-        "abc_totals", genes_table=genes.select("site", "chrom", "tss"), sites_table=sites.all.filter(chrom=chrom)
+        "abc_totals", genes_table=genes.select("site", "chrom", "tss"), sites_table=on_chroms(sites.all, chroms)
     )
     genes = genes.join(totals, on="site").select("gene", "tss", "strand", "coding", "abc_total", gene_site="site")
-    elements = sites.elements.filter(chrom=chrom).select("chrom", "start", "end", "summit", element_site="site")
-    pairs = sites.pairs(chrom, loops).select(
-        "element_site", "gene_site", "offset", "activity", "contact", "active", probability=fit.probability()
+    elements = sites.elements.select("chrom", "start", "end", "summit", element_site="site")
+    features, kept = sites.pairs(chroms, loops), ("element_site", "gene_site", "offset", "activity", "contact", "active")
+    pairs = pl.concat(
+        features.filter(chrom=chrom).select(*kept, probability=fits[chrom].probability()) for chrom in chroms
     )
     return (
         pairs.lazy()
@@ -194,20 +205,8 @@ def _scored(sites: Sites, chrom: str, loops: pl.DataFrame, fit: Fit, cutoff: flo
         .unique(["element_site", "gene"], keep="first", maintain_order=True)  # a gene may have several TSSs
         .join(elements.lazy(), on="element_site", maintain_order="left")
         .select(
-            *(
-                "chrom",
-                "start",
-                "end",
-                "summit",
-                "gene",
-                "tss",
-                "strand",
-                "coding",
-                "activity",
-                "abc",
-                "score",
-                "active",
-            ),
+            *("chrom", "start", "end", "summit", "gene", "tss", "strand", "coding"),
+            *("activity", "abc", "score", "active"),
             distance=pl.col("offset") * pl.when(pl.col("strand") == "-").then(-1).otherwise(1),
             linked=pl.col("active") & (pl.col("score") >= cutoff),
         )

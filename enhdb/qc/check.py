@@ -1,13 +1,15 @@
 """The `qc` command: every measure of a sample's libraries and marks, kept as the dataset qc/SAMPLE."""
 
 from dataclasses import astuple
-from functools import cached_property
+from functools import cached_property, partial
+from operator import call
 
 import numpy as np
 import polars as pl
 
 from enhdb.errors import UserError
-from enhdb.progress import note, track
+from enhdb.parallel import Workers
+from enhdb.progress import note
 from enhdb.qc.agreement import correlations, judge_agreement
 from enhdb.qc.libraries import GENOME_SHARES, Measured, measure
 from enhdb.qc.shape import mark_shape
@@ -71,16 +73,13 @@ class Survey:
     @cached_property
     def measured(self) -> list[Measured]:
         tasks = [
-            (grid, mark, library, len(libraries) > 1)
+            partial(measure, grid, mark, library, has_replicates=len(libraries) > 1)
             for sample, grid in self.grids.items()
             for mark in self.store.datasets("signal", sample)
             for libraries in [libraries_of(self.store, mark)]
             for library in libraries
         ]
-        return [
-            measure(grid, mark, library, has_replicates=several)
-            for grid, mark, library, several in track(tasks, "Checking libraries")
-        ]
+        return list(Workers.readers().map(call, tasks, "Checking libraries"))
 
     @cached_property
     def correlations(self) -> np.ndarray:

@@ -96,7 +96,7 @@ class Grid:
             numbers = part["bin"].to_numpy() // self.bins_per_window
             sums = np.bincount(numbers - numbers[0], part["value"].to_numpy())
             totals[numbers[0] : numbers[0] + len(sums)] += sums
-        numbers = wanted[covered.contains(wanted)]
+        numbers = wanted[range_mask(self.count, covered.starts, covered.ends)[wanted]]
         found = Windows(numbers, (totals[numbers] / self.bins_per_window).astype(np.float32))
         if not len(numbers) or found.is_constant:
             return found

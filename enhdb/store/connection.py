@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+import threading
 import uuid
 import weakref
 from collections.abc import Iterable
@@ -47,13 +48,14 @@ class Session:
         self.connection = open_duckdb()
         self.connection.execute(constant_macros(store))
         self._made: set[str] = set()
+        self._turn = threading.Lock()
 
     def sql(self, text: str, **inputs: object) -> pl.DataFrame:
         """Run a query. A frame among the inputs is a table of its name for this query; the rest are $parameters."""
         import polars as pl
 
-        self.prepare(text)
-        with ExitStack() as stack:
+        with self._turn, ExitStack() as stack:
+            self.prepare(text)
             values = {}
             for name, value in inputs.items():
                 if not isinstance(value, pl.DataFrame):

@@ -1,6 +1,7 @@
 """Carry a plan out."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 
 import polars as pl
 from filelock import FileLock, Timeout
@@ -60,15 +61,19 @@ class Runner:
         planned = [dataset for step in plan.steps for dataset in step.makes]
         ledger.finished, ledger.derived = "", union(ledger.derived, planned)
         ledger.save(self.out)
-        for number, step in enumerate(plan.steps, 1):
-            note(f"[{number}/{len(plan.steps) + 1}] {step.title}")
-            self._attempt(step)
+        writer = Writer(self.request, ledger)
+        with ExitStack() as background:
+            for number, step in enumerate(plan.steps, 1):
+                note(f"[{number}/{len(plan.steps) + 1}] {step.title}")
+                self._attempt(step)
+                if step.command == "ingest sheet":
+                    background.enter_context(writer.signal_tracks_meanwhile(Store(plan.store), plan.runs))
         ledger.derived = self._remove_all_but(ledger.derived, set(planned) - self.missing)
         store = Store(plan.store)
         runs = {sample: run for sample, run in plan.runs.items() if store.find(f"run/{run}")}
         contrasts = [name for name in plan.contrasts if store.find(f"differential/{name}")]
         note(f"[{len(plan.steps) + 1}/{len(plan.steps) + 1}] write the tables, tracks and report")
-        has_report = Writer(self.request, ledger).write(store, plan, runs, contrasts, self.left_out)
+        has_report = writer.write(store, plan, runs, contrasts, self.left_out)
         if self.failures:
             done = f"The rest is in {self.out / REPORT}" if has_report else "There is no report"
             raise UserError("\n".join([f"some steps failed. {done}", *self.failures]))

@@ -1,9 +1,14 @@
 """Write the results and the report: only those that are out of date, and never over a file that was edited."""
 
 import shutil
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 
 from enhdb.errors import listing
+from enhdb.parallel import Workers
 from enhdb.progress import note
 from enhdb.store.checksums import checksum
 from enhdb.store.outfile import replacing
@@ -17,11 +22,31 @@ from enhdb.workflow.steps import Step
 
 REPORT = "report.html"
 LOCUS_REACH_BP = 50_000
+MOST_WRITERS = 3  # each runs a query of its own, in memory of its own
 
 
 class Writer:
     def __init__(self, request: Request, ledger: Ledger) -> None:
         self.request, self.ledger, self.out = request, ledger, request.out
+        self._recording = threading.Lock()
+        self._workers = Workers(request.workers)
+
+    @contextmanager
+    def signal_tracks_meanwhile(self, store: Store, runs: dict[str, str]) -> Iterator[None]:
+        """The bigWigs need only the loaded files, so they are written while the block runs, on any core to spare."""
+        (self.out / RESULTS / "tracks").mkdir(parents=True, exist_ok=True)
+        for folder in (self.out, self.out / RESULTS, self.out / RESULTS / "tracks"):
+            for left_by_a_kill in folder.glob(".enhdb-*"):
+                shutil.rmtree(left_by_a_kill)
+        steps = Results(store, self.out, runs, []).signal_steps if self._workers.local_count > 1 else []
+        pool = ThreadPoolExecutor(1)
+        try:
+            for step in steps:
+                pool.submit(self._run, store, step)  # `write` does again, and reports, any that fails
+            yield
+            pool.shutdown()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def write(
         self, store: Store, plan: Plan, runs: dict[str, str], contrasts: list[str], left_out: Sequence[str]
@@ -32,14 +57,9 @@ class Writer:
         if shown := [*runs.values(), *(str(row.options["name"]) for row in plan.experiment.of_type("counts"))]:
             asked = {"locus": self.request.locus, "skipped": left_out}
             arguments = [plan.store, ",".join(shown), self.out / REPORT]
-            steps.append(Step("write the report", "report", arguments, asked, file=REPORT))
+            steps.insert(0, Step("write the report", "report", arguments, asked, file=REPORT))  # it takes longest
             texts = browser_files(store, results.tracks, _best_locus(store, shown[0]))
-        (self.out / RESULTS / "tracks").mkdir(parents=True, exist_ok=True)
-        for folder in (self.out, self.out / RESULTS, self.out / RESULTS / "tracks"):
-            for left_by_a_kill in folder.glob(".enhdb-*"):
-                shutil.rmtree(left_by_a_kill)
-        for step in steps:
-            self._run(step, store)
+        list(Workers(min(self._workers.local_count, MOST_WRITERS)).map(partial(self._run, store), steps))
         for file, text in texts.items():
             with replacing(self.out / RESULTS / file, self._may_overwrite(f"{RESULTS}/{file}")) as temporary:
                 temporary.write_text(text, encoding="utf-8")
@@ -47,7 +67,7 @@ class Writer:
         self._remove_all_but({str(step.file) for step in steps} | {f"{RESULTS}/{file}" for file in texts})
         return bool(shown)
 
-    def _run(self, step: Step, store: Store) -> None:
+    def _run(self, store: Store, step: Step) -> None:
         name, read = str(step.file), store.datasets() if step.reads is None else map(store.require, step.reads)
         key = digest(step.options, step.arguments[1:-1], [each.id for each in read])
         if key != self.ledger.keys.get(name) or not self.ledger.is_as_written(self.out, name):
@@ -58,8 +78,9 @@ class Writer:
         return self.request.replace or self.ledger.is_as_written(self.out, name)
 
     def _record(self, name: str, key: str) -> None:
-        self.ledger.checksums[name], self.ledger.keys[name] = checksum(self.out / name), key
-        self.ledger.save(self.out)
+        with self._recording:
+            self.ledger.checksums[name], self.ledger.keys[name] = checksum(self.out / name), key
+            self.ledger.save(self.out)
 
     def _remove_all_but(self, current: set[str]) -> None:
         old = self.ledger.checksums.keys() - current
