@@ -93,6 +93,25 @@ def test_a_bigwig_of_integers_in_any_order_but_not_of_overlaps(db, tmp_path):
     assert not (tmp_path / "b.bw").exists()
 
 
+@pytest.mark.parametrize("order", ["n", "n DESC", "n % 2, n"])
+def test_a_bigwig_keeps_zeros_and_drops_what_is_no_number_across_batches(db, tmp_path, monkeypatch, order):
+    monkeypatch.setattr("enhdb.export.bigwig.BATCH_ROWS", 4)
+    values = "CASE n WHEN 3 THEN NULL WHEN 4 THEN 'nan'::DOUBLE WHEN 5 THEN 1e300 ELSE n - 1 END"
+    query = f"""SELECT 'chr1' AS chrom, n * 10 AS start, start + 5 AS "end", {values} AS value FROM range(16) t(n)"""
+    assert db.export(tmp_path / "a.bw", query=f"{query} ORDER BY {order}")["rows"].item() == 13
+    expected = tuple((n * 10, n * 10 + 5, n - 1) for n in range(16) if n not in (3, 4, 5))
+    assert pyBigWig.open(str(tmp_path / "a.bw")).intervals("chr1") == expected
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("'chr9', 0, 5", "only the store's"), ("'chrM', 5, 20000", "leave their"), ("'chr1', 5, 5", "empty")],
+)
+def test_a_bigwig_holds_no_row_off_the_genome(db, tmp_path, row, message):
+    with pytest.raises(UserError, match=message):
+        db.export(tmp_path / "a.bw", query=f"""FROM (VALUES ({row}, 1)) t(chrom, start, "end", value)""")
+
+
 def test_the_enhancers_view_has_one_row_for_each_call_and_all_that_is_known(db, tmp_path):
     calls = [("chr1", at, at + 250, ".", score) for at, score in ((1050, 9), (30_000, 5), (60_000, 2), (90_000, 1))]
     db.ingest_predictions(write(tmp_path / "r.bed", calls), sample="s", name="r")

@@ -154,6 +154,16 @@ def test_a_pair_scores_the_same_in_any_run_and_any_unit_of_signal(both, world, t
     assert np.corrcoef(few["abc"], few["abc_right"])[0, 1] > 0.98  # the other peaks still compete
 
 
+def test_the_links_are_the_same_a_chromosome_at_a_time(both, monkeypatch):
+    both.links("r")
+    together = links_of(both)
+    both.rm("links/r")
+    monkeypatch.setattr("enhdb.links.link.ELEMENTS_AT_ONCE", 1)
+    both.links("r")
+    assert together["chrom"].n_unique() > 1
+    assert links_of(both).equals(together)
+
+
 def test_distance_is_negative_upstream(both):
     both.links("r")
     assert one(both, "SELECT bool_and(distance = (summit - tss) * if(strand = '+', 1, -1)) FROM links")

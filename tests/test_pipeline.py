@@ -127,6 +127,17 @@ def test_killed_again_and_again_it_gives_the_same_results(finished, fresh):
     assert results(fresh) == results(finished)
 
 
+def test_one_worker_gives_the_same_results(finished, fresh):
+    subprocess.run([ENHDB, *command(fresh, "--workers", "1")], check=True)
+    assert results(fresh) == results(finished)
+
+
+def test_an_edited_track_is_not_overwritten_in_the_background(cli, copy):
+    track = write(copy / "out/results/tracks/liver.H3K27ac.bw", "my own")
+    assert "--replace" in cli.fails(*command(copy))
+    assert track.read_text() == "my own"
+
+
 def test_the_plan_says_what_is_left_out_and_does_nothing(cli, fresh):
     keep_rows(fresh, lambda row: row["mark"] == "H3K27ac" or row["kind"] == "gene")
     left_out = " ".join(cli(*command(fresh, "--plan"))["left_out"])

@@ -13,6 +13,7 @@ from enhdb.errors import UserError
 from enhdb.models import gapped_kmers
 from enhdb.models.blocks import blocks_of
 from enhdb.models.method import method_of
+from enhdb.models.pretrained import marks
 from enhdb.models.pretrained.method import SHIPPED
 from enhdb.models.saved import Model
 from enhdb.store.sequence import Sequence
@@ -187,3 +188,13 @@ def test_an_unseen_labs_calls_are_on_fantom5_enhancers_as_often_as_cruprs(tmp_pa
     peer = judge.rows(DATA / "peers/crupr.MOLM13.bed.gz")
     theirs = [(chrom, (int(start) + int(end)) // 2, float(score)) for chrom, start, end, _, score in peer]
     assert judge.score(ours, tmp_path, 400)["supported"] >= judge.score(theirs, tmp_path, 400)["supported"]
+
+
+def test_a_window_is_compared_with_the_highest_peak_in_each_neighbourhood():
+    values, windows = np.random.default_rng(0).gamma(0.1, 1, 3000).astype(np.float32), np.arange(3000)
+    track = marks.MarkTrack.fit(values, windows)
+    profile = track.profile(windows)
+    peaks, first = profile.smoothed[marks.PEAK], 2 * len(marks.SIGMAS) - 1
+    for row, reach in zip(profile.features(windows)[first::2], marks.NEIGHBOURHOODS, strict=False):
+        highest = np.array([peaks[max(at - reach, 0) : at + reach + 1].max() for at in windows])
+        assert row.tolist() == track.percentiles[marks.PEAK](highest).tolist()

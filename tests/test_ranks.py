@@ -22,6 +22,12 @@ def test_smoothing_agrees_with_scipy(sigma):
     )
 
 
+@pytest.mark.parametrize("sigma", [0.1, 1, 50])
+def test_smoothing_a_few_bins_gives_the_same_digits(sigma):
+    track, bins = np.random.default_rng(0).random(10_000, np.float32), np.array([0, 7, 4096, 9990, 9999])
+    assert ranks.smooth(track, sigma, at=bins).tolist() == ranks.smooth(track, sigma)[bins].tolist()
+
+
 def test_depth_offset_pile_ups_chrm_and_padding_do_not_move_the_scale():
     genome = Genome({"chr1": 10_000_000, "chr2": 30_000_000, "chrM": 2_000_000}, 100)
     track = np.zeros(genome.bin_count, np.float32)

@@ -177,8 +177,46 @@ def test_a_bam_read_in_pieces_loses_and_repeats_no_read(db, tmp_path, monkeypatc
     pysam.index(str(bam))
     write_alignments(bam, [(0, start, 30, 0) for start in starts])
     monkeypatch.setattr("enhdb.formats.bam.PIECE_BYTES", 3000)
+    monkeypatch.setattr("enhdb.formats.bam.HEADERS_PER_PIECE", 1)
     assert index != "its own" or len(bam_pieces(bam)) > 2
     assert loaded(db, bam) == depth_of(*((start, start + 200) for start in starts))
+
+
+def write_two_chromosomes(path, reads):
+    """Each read is a chromosome, start, flag, CIGAR and template length. Stored raw, so that order moves no block."""
+    with pysam.AlignmentFile(path, "wb0" if path.suffix == ".bam" else "w", header=HEADER) as out:
+        for chrom, start, flag, cigar, template in reads:
+            fields = ["r", flag, chrom, start + 1, 30, cigar, "=", start + 1, template, "A" * 50, "*"]
+            out.write(pysam.AlignedSegment.fromstring("\t".join(map(str, fields)), out.header))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("chrom", "flag", "cigar", "template"),
+    [
+        ("chr1", 0, "50M", 0),
+        ("chr1", 16, "25M900N25M", 0),
+        ("chr1", 0, "25M300D25M", 0),
+        ("chr1", 99, "50M", 700),
+        ("chr1", 4, "*", 0),
+        ("chr2", 0, "50M", 0),
+    ],
+)
+def test_one_odd_read_among_plain_ones_is_placed_as_in_a_sam(db, tmp_path, monkeypatch, chrom, flag, cigar, template):
+    """The fields that the plain reads can do without are not parsed at first. The last case is out of order."""
+    reads = [(name, start, 0, "50M", 0) for name in ("chr1", "chr2") for start in range(0, 49_000, 5)]
+    bam = write_two_chromosomes(tmp_path / "a.bam", reads)
+    pysam.index(str(bam))
+    reads[5000] = (chrom, 25_000 if chrom == "chr1" else 49_503, flag, cigar, template)
+    write_two_chromosomes(bam, reads)
+    if chrom == "chr1":
+        pysam.index(str(bam))
+    monkeypatch.setattr("enhdb.formats.bam.PIECE_BYTES", 100_000)
+    assert {piece.chrom for piece in bam_pieces(bam)} == {-1, 0, 1}
+    for mark, file in (("bam", bam), ("sam", write_two_chromosomes(tmp_path / "a.sam", reads))):
+        db.ingest_signal(file, sample="s", mark=mark)
+    query = "SELECT chrom, start, value, count FROM signal WHERE mark = '{}' ORDER BY bin"
+    assert rows(db, query.format("bam")) == rows(db, query.format("sam"))
 
 
 @pytest.mark.parametrize("name", ["a.bam", "a.sam"])

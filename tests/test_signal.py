@@ -19,6 +19,13 @@ from enhdb.store.genome import Genome
 from enhdb.store.store import Store
 
 
+@pytest.fixture(params=["as intervals", "base by base"])
+def either_way(request, monkeypatch):
+    """A bigWig is read in one of two ways, by its size."""
+    monkeypatch.setattr("enhdb.ingest.bins.is_dense", lambda *_: request.param == "base by base")
+    monkeypatch.setattr("enhdb.ingest.dense_bigwig.WINDOW_BP", 1234)
+
+
 def stored(db, mark):
     values = np.zeros(-(-SIZES["chr2"] // 100))
     for start, value in rows(db, f"SELECT start, value FROM signal WHERE mark = '{mark}' AND chrom = 'chr2'"):
@@ -32,7 +39,7 @@ def stored(db, mark):
         st.tuples(st.integers(0, 3000), st.integers(1, 1500), st.integers(-8, 40).filter(bool)), min_size=1, max_size=10
     )
 )
-def test_every_track_format_gives_the_mean_over_each_bin(db, tmp_path, steps):
+def test_every_track_format_gives_the_mean_over_each_bin(db, tmp_path, either_way, steps):
     bases, intervals, position = np.zeros(SIZES["chr2"]), [], 0
     for gap, width, value in steps:
         intervals.append(("chr2", position + gap, position := position + gap + width, value / 4))
@@ -59,7 +66,7 @@ def test_every_track_format_gives_the_mean_over_each_bin(db, tmp_path, steps):
         )
 
 
-def test_a_bigwig_is_the_same_across_pieces_and_gaps(db, tmp_path, monkeypatch):
+def test_a_bigwig_is_the_same_across_pieces_and_gaps(db, tmp_path, monkeypatch, either_way):
     monkeypatch.setattr(bigwig, "ROWS_AT_ONCE", 2)
     edges = np.sort(np.random.default_rng(0).choice(SIZES["chr2"], (12, 2), replace=False).ravel()).reshape(-1, 2)
     intervals = [
@@ -73,10 +80,27 @@ def test_a_bigwig_is_the_same_across_pieces_and_gaps(db, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf])
-def test_a_bigwig_s_values_that_are_not_finite_are_left_out_and_counted(db, tmp_path, odd):
+def test_a_bigwig_s_values_that_are_not_finite_are_left_out_and_counted(db, tmp_path, either_way, odd):
     file = write_bigwig(tmp_path / "a.bw", [("chr1", 0, 100, 1), ("chr1", 100, 200, odd), ("chr1", 200, 300, 2)])
     assert db.ingest_signal(file, sample="s", mark="m")["left_out"].item() == 100
     assert rows(db, "SELECT start, value FROM signal") == [(0, 1), (200, 2)]
+
+
+def test_a_bigwig_s_bases_that_the_store_lacks_are_counted(db, tmp_path, either_way):
+    intervals = [("chr1", 0, 30, 3), ("chr1", 30, 40, np.nan), ("MT", 16_561, 16_580, 2), ("chrUn", 5, 12, 1)]
+    file = write_bigwig(tmp_path / "a.bw", intervals, {"chr1": 100_000, "MT": 16_600, "chrUn": 2000})
+    assert set(db.ingest_conservation(file)["left_out_why"].item().split("; ")) == {
+        "10 bases with no finite value",
+        "9 bases past a chromosome's end",
+        "7 bases on unknown chromosomes",
+    }
+    assert rows(db, "SELECT chrom, start, value FROM conservation") == [("chr1", 0, 3), ("chrM", 16_500, 2)]
+
+
+def test_a_bigwig_of_read_starts_gives_their_count(db, tmp_path, either_way):
+    starts = np.sort(np.random.default_rng(0).choice(100_000, 3000, replace=False)).tolist()
+    file = write_bigwig(tmp_path / "a.bw", [("chr1", start, start + 1, 2) for start in starts])
+    assert db.ingest_signal(file, sample="s", mark="m").select("unit", "fragments").row(0) == ("fragments", 6000)
 
 
 def test_a_wig_block_carries_across_chunks(db, tmp_path, monkeypatch):
@@ -144,7 +168,7 @@ def test_a_bad_track_is_explained_and_changes_nothing(cli, db, tmp_path, content
     assert files_in(db.path) == before
 
 
-def test_cut_off_and_corrupt_files_are_refused(cli, db, tmp_path):
+def test_cut_off_and_corrupt_files_are_refused(cli, db, tmp_path, either_way):
     intervals = [("chr1", start, start + 5, start % 97 + 1) for start in range(0, 100_000, 5)]
     packed = gzip.compress(write(tmp_path / "a.bg", intervals).read_bytes())
     big = write_bigwig(tmp_path / "a.bw", intervals).read_bytes()
@@ -162,7 +186,7 @@ def test_cut_off_and_corrupt_files_are_refused(cli, db, tmp_path):
     assert db.ls().is_empty()
 
 
-def test_a_bigwig_header_gives_away_another_assembly_but_for_chrm(cli, db, tmp_path):
+def test_a_bigwig_header_gives_away_another_assembly_but_for_chrm(cli, db, tmp_path, either_way):
     other = write_bigwig(tmp_path / "a.bw", [("chr1", 0, 100, 1)], {"chr1": 248_956_422})
     assert "probably hg38" in cli.fails("ingest", "signal", db.path, other, "--sample", "s", "--mark", "m")
     db.ingest_signal(
@@ -173,7 +197,7 @@ def test_a_bigwig_header_gives_away_another_assembly_but_for_chrm(cli, db, tmp_p
     assert rows(db, "SELECT chrom, value FROM signal") == [("chr1", 1), ("chrM", 2)]
 
 
-def test_a_bigwig_in_lexicographic_order_is_read_whole(tmp_path):
+def test_a_bigwig_in_lexicographic_order_is_read_whole(tmp_path, either_way):
     sizes = {f"chr{number}": 1000 for number in range(1, 13)}
     db = enhdb.init(tmp_path / "s", write(tmp_path / "sizes", sizes.items()))
     intervals = [(chrom, 0, 100, int(chrom[3:])) for chrom in sorted(sizes)]
@@ -223,7 +247,7 @@ def test_runs_join_across_short_gaps_and_never_across_chromosomes(masks, gap):
     assert list(zip(*joined_runs(genome, np.concatenate(masks), gap), strict=True)) == expected
 
 
-def test_each_kind_of_bigwig_section_is_read(db, tmp_path):
+def test_each_kind_of_bigwig_section_is_read(db, tmp_path, either_way):
     with pyBigWig.open(str(tmp_path / "a.bw"), "w") as out:
         out.addHeader(list(SIZES.items()))
         out.addEntries("chr2", [0, 200], values=[2.0, 4.0], span=50)
@@ -232,7 +256,7 @@ def test_each_kind_of_bigwig_section_is_read(db, tmp_path):
     assert rows(db, "SELECT start, value FROM signal") == [(0, 1), (200, 2), (400, 1), (500, 2)]
 
 
-def test_a_bigwig_s_overlapping_intervals_are_averaged(db, tmp_path):
+def test_a_bigwig_s_overlapping_intervals_are_averaged(db, tmp_path, either_way):
     """No writer at hand makes these, so the file's one block is edited and put at its end."""
     file = write_bigwig(tmp_path / "a.bw", [("chr1", 0, 100, 2), ("chr1", 100, 200, 4)])
     data = bytearray(file.read_bytes())
@@ -248,7 +272,7 @@ def test_a_bigwig_s_overlapping_intervals_are_averaged(db, tmp_path):
 
 
 @needs_data
-def test_a_real_bigwig_whose_header_overstates_its_bases_loads(tmp_path):
+def test_a_real_bigwig_whose_header_overstates_its_bases_loads(tmp_path, either_way):
     file = DATA / "tracks/mESC/methylation.fraction.bw"
     db = enhdb.init(tmp_path / "s", file)
     db.ingest_conservation(file)

@@ -229,21 +229,25 @@ def test_a_misspelt_column_is_an_error(tmp_path):
         write_table(tmp_path / "a.parquet", "chroms", [pl.DataFrame({"chrom": ["chr1"], "lenght": [5]})], {})
 
 
-def test_compiled_loops_need_no_writable_folder(db, tmp_path):
+def test_compiled_loops_need_no_writable_install_or_home(db, tmp_path):
     track = write(tmp_path / "a.bedGraph", [("chr1", 0, 100, 2)])
     script = """
 import sys
-from numba.core import caching
-def refuse(self):
-    raise PermissionError
-caching._CacheLocator.ensure_cache_path = refuse  # permissions do not bind root
 import enhdb.models.calling, enhdb.models.kmers
+from enhdb.compiled import load_figwig
+load_figwig()
 from enhdb.cli.main import main
 sys.exit(main(sys.argv[1:]))
 """
     words = ["ingest", "signal", db.path, track, "--sample", "s", "--mark", "m"]
-    subprocess.run([sys.executable, "-c", script, *words], check=True, capture_output=True)
+    (scratch := tmp_path / "scratch").mkdir()
+    # Permissions do not bind root. With this locator alone, numba has no folder unless it is given one.
+    confined = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "TMPDIR": str(scratch)}
+    confined.pop("NUMBA_CACHE_DIR", None)
+    assert subprocess.run([sys.executable, "-c", "import figwig"], env=confined, capture_output=True).returncode
+    subprocess.run([sys.executable, "-c", script, *words], env=confined, check=True, capture_output=True)
     assert rows(db, "SELECT value FROM signal") == [(2,)]
+    assert not list(scratch.iterdir())
 
 
 def test_duckdb_and_polars_keep_to_the_cpu_budget(db):

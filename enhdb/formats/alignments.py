@@ -88,7 +88,8 @@ def _fragment_batches(reads: Reads, rules: ReadRules) -> Iterator[pl.DataFrame]:
         chrom, start, end, tag = _fragments(records, rules.fragment_length, rules.cut_sites)
         if len(chrom) and chrom.max() >= len(names):
             raise damaged(reads.path)
-        return pl.DataFrame({"chrom": names.gather(pl.Series(chrom)), "start": start, "end": end, "tag": tag, "line": None})
+        named = names.gather(pl.Series(chrom))
+        return pl.DataFrame({"chrom": named, "start": start, "end": end, "tag": tag, "line": None})
 
     def wanted(records: np.ndarray) -> np.ndarray:
         concordant, others = _filter(records, rules.exclude_flags | UNMAPPED, rules.min_mapq, tally)

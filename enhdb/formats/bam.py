@@ -76,7 +76,9 @@ def _pieces(path: Path) -> list[Piece]:
     except (OSError, ValueError):  # there is no index, or it is another file's
         return []
     cuts.append((size << OFFSET_BITS, NO_CHROM))
-    pieces = [Piece((start, end), last if before == last else NO_CHROM) for (start, before), (end, last) in pairwise(cuts)]
+    pieces = [
+        Piece((start, end), last if before == last else NO_CHROM) for (start, before), (end, last) in pairwise(cuts)
+    ]
     # A piece is held in memory, so a file with most of its reads in one place is streamed instead.
     largest = max(end - start for (start, end), _ in pieces) >> OFFSET_BITS
     return pieces if len(pieces) > 1 and largest < LARGEST_PIECE_BYTES else []
@@ -85,7 +87,7 @@ def _pieces(path: Path) -> list[Piece]:
 def _fields_needed(records: pl.DataFrame, exact_above: int) -> set[str]:
     """The optional fields that these records cannot be placed without."""
     fields = set()
-    if (records["flag"].bitwise_or() or 0) & PAIRED:
+    if (records["flag"].to_numpy() & PAIRED).any():
         fields |= {"pnext", "tlen"}
     spans = records["end"] - records["pos"] + 1  # 1 if there is no CIGAR
     if (spans > exact_above).any() or (records["flag"].filter(spans == 1) & UNMAPPED == 0).any():

@@ -1,4 +1,4 @@
-"""Tracks summed into the store's bins, and bins written as rows."""
+"""Tracks summed into the store's bins."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -21,13 +21,9 @@ from enhdb.formats.tracks import is_wig, read_bedgraph, read_wig
 from enhdb.ingest.dense_bigwig import DenseBigWig, is_dense
 from enhdb.ingest.placing import Placer
 from enhdb.progress import track
-from enhdb.signal.spans import as_intervals
 from enhdb.store.genome import Genome
-from enhdb.store.publish import Draft
-from enhdb.store.tables import ROW_GROUP_SIZE
 
 TRACK_OVERHANG_BP = 1000  # tools that bin a genome often let the last bin run past the end
-BINS_PER_FILE = 1 << 21
 ROWS_SAMPLED_PER_BATCH = 2000
 NOT_FINITE, UNKNOWN, PAST_END = (
     f"bases {why}" for why in ("with no finite value", "on unknown chromosomes", "past a chromosome's end")
@@ -141,27 +137,6 @@ def into_means(genome: Genome, totals: np.ndarray, scale: float = 1) -> np.ndarr
     totals /= np.float32(genome.bin_size / scale)
     totals[last] = in_last
     return totals
-
-
-def write_bins(
-    draft: Draft, table: str, genome: Genome, wanted: np.ndarray, columns: dict[str, np.ndarray | None], series: int = 0
-) -> None:
-    """Write the bins at which `wanted` is not zero. Each `series` of one table has files of its own."""
-    firsts = range(0, genome.bin_count, BINS_PER_FILE)
-
-    def rows_of(bins: np.ndarray) -> pl.DataFrame:
-        known = (pl.Series(name, array.take(bins)) for name, array in columns.items() if array is not None)
-        return as_intervals(genome, bins, bins + 1).hstack([pl.Series("bin", bins), *known])
-
-    def write_part(first: int) -> None:
-        bins = np.flatnonzero(wanted[first : first + BINS_PER_FILE] != 0)
-        bins += first
-        if len(bins):
-            groups = np.array_split(bins, -(-len(bins) // ROW_GROUP_SIZE))  # small enough to stay in the cache
-            draft.write_batches(table, map(rows_of, groups), series * len(firsts) + first // BINS_PER_FILE)
-
-    for _ in read_ahead(write_part, firsts):
-        pass
 
 
 @compiled()

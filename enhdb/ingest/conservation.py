@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from enhdb.ingest.bins import Bins, open_track, write_bins
+from enhdb.ingest.bin_rows import write_bins
+from enhdb.ingest.bins import Bins, open_track
 from enhdb.ingest.job import Job, ingests
 from enhdb.ingest.placing import Placer
 from enhdb.records import Json

@@ -47,9 +47,9 @@ class DenseBigWig:
         """The bases with a finite value, and those with another."""
         finite = recorded = 0
         for bases in self._windows(chrom, start, end):
-            finite += np.count_nonzero(np.abs(bases) < LARGEST_VALUE)
-            recorded += np.count_nonzero(bases != NO_RECORD)
-        return int(finite), int(recorded - finite)
+            finite += int(np.count_nonzero(np.abs(bases) < LARGEST_VALUE))
+            recorded += int(np.count_nonzero(bases != NO_RECORD))
+        return finite, recorded - finite
 
     def some_rows(self, chrom: str, totals: np.ndarray) -> np.ndarray:
         """The start, end and value of the file's own rows, in a few stretches where its bins are not zero."""
@@ -85,7 +85,7 @@ def _sum_rows(bases: np.ndarray, totals: np.ndarray, covered: np.ndarray) -> int
         total, count = 0.0, np.int32(0)
         for column in range(bases.shape[1]):
             value = bases[row, column]
-            total += value if value != NO_RECORD else np.float32(0)
+            total += float(value if value != NO_RECORD else np.float32(0))
             count = np.int32(count + (value != NO_RECORD))
         if not abs(total) < LARGEST_VALUE:
             finite = bases[row][np.abs(bases[row]) < LARGEST_VALUE]

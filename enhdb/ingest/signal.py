@@ -13,7 +13,8 @@ from enhdb.formats.rows import Source
 from enhdb.formats.table import Table
 from enhdb.formats.text import ALIGNMENT_FORMATS, binary_format
 from enhdb.formats.tracks import is_wig
-from enhdb.ingest.bins import open_track, write_bins
+from enhdb.ingest.bin_rows import write_bins
+from enhdb.ingest.bins import open_track
 from enhdb.ingest.job import Job, ingests
 from enhdb.ingest.libraries import Binned, bin_library, open_reads, windows_of
 from enhdb.ingest.placing import Placer

@@ -188,7 +188,8 @@ def _scored(sites: Sites, chroms: set[str], loops: pl.DataFrame, fits: dict[str,
     )
     genes = genes.join(totals, on="site").select("gene", "tss", "strand", "coding", "abc_total", gene_site="site")
     elements = sites.elements.select("chrom", "start", "end", "summit", element_site="site")
-    features, kept = sites.pairs(chroms, loops), ("element_site", "gene_site", "offset", "activity", "contact", "active")
+    features = sites.pairs(chroms, loops)
+    kept = ("element_site", "gene_site", "offset", "activity", "contact", "active")
     pairs = pl.concat(
         features.filter(chrom=chrom).select(*kept, probability=fits[chrom].probability()) for chrom in chroms
     )
