@@ -5,6 +5,7 @@ of `make peers`, and Debian's bedtools, subread and r-bioc-edger.
 """
 
 import shutil
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -67,6 +68,11 @@ def usual_tools(data: Path, out: Path) -> tuple[dict[str, float], str]:
     return seconds | {"edgeR": tested.seconds}, tested.output
 
 
+def warm_cache(data: Path) -> None:
+    """So that neither side waits for the disk."""
+    subprocess.run(["cat", *data.glob("*.bam")], stdout=subprocess.DEVNULL, check=True)
+
+
 def main() -> None:
     data, out = WORK / "bams", WORK / "pipeline"
     if not (data / "sheet.tsv").exists():
@@ -75,9 +81,11 @@ def main() -> None:
     (out / "peers").mkdir(parents=True)
     for bam in data.glob("*.bam"):
         bam.touch()  # so that no checksum is remembered
+    warm_cache(data)
     command = [ENHDB, "pipeline", data / "sheet.tsv", out / "enhdb", "--genome", data / "genome.sizes"]
     ours, again = timed(*command, summed=True), timed(*command)
     print(ours.output, f"enhdb took {ours.seconds:.0f} s and {ours.peak_gb:.1f} GB", flush=True)
+    warm_cache(data)
     theirs, changed = usual_tools(data, out / "peers")
     total = sum(theirs.values())
     table = [

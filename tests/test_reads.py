@@ -187,7 +187,9 @@ def write_two_chromosomes(path, reads):
     with pysam.AlignmentFile(path, "wb0" if path.suffix == ".bam" else "w", header=HEADER) as out:
         for chrom, start, flag, cigar, template in reads:
             fields = ["r", flag, chrom, start + 1, 30, cigar, "=", start + 1, template, "A" * 50, "*"]
-            out.write(pysam.AlignedSegment.fromstring("\t".join(map(str, fields)), out.header))
+            read = pysam.AlignedSegment.fromstring("\t".join(map(str, fields)), out.header)
+            read.flag = flag  # htslib marks a read with no CIGAR as unmapped
+            out.write(read)
     return path
 
 
@@ -199,6 +201,7 @@ def write_two_chromosomes(path, reads):
         ("chr1", 0, "25M300D25M", 0),
         ("chr1", 99, "50M", 700),
         ("chr1", 4, "*", 0),
+        ("chr1", 0, "*", 0),
         ("chr2", 0, "50M", 0),
     ],
 )

@@ -257,8 +257,8 @@ def test_each_kind_of_bigwig_section_is_read(db, tmp_path, either_way):
 
 
 def test_a_bigwig_s_overlapping_intervals_are_averaged(db, tmp_path, either_way):
-    """No writer at hand makes these, so the file's one block is edited and put at its end."""
-    file = write_bigwig(tmp_path / "a.bw", [("chr1", 0, 100, 2), ("chr1", 100, 200, 4)])
+    """No writer at hand makes these, so the file's first block is edited and put at its end."""
+    file = write_bigwig(tmp_path / "a.bw", [("chr1", 0, 100, 2), ("chr1", 100, 200, 4), ("chr2", 0, 25, 4)])
     data = bytearray(file.read_bytes())
     leaf = struct.unpack_from("<Q", data, 24)[0] + 48 + 4 + 16
     offset, size = struct.unpack_from("<QQ", data, leaf)
@@ -268,7 +268,7 @@ def test_a_bigwig_s_overlapping_intervals_are_averaged(db, tmp_path, either_way)
     struct.pack_into("<QQ", data, leaf, len(data), len(packed))
     file.write_bytes(data + packed)
     db.ingest_signal(file, sample="s", mark="m")
-    assert rows(db, "SELECT start, value FROM signal") == [(0, 2.5), (100, 4)]
+    assert rows(db, "SELECT start, value FROM signal") == [(0, 2.5), (100, 4), (0, 1)]
 
 
 @needs_data
