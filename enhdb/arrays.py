@@ -17,10 +17,10 @@ def expand(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def range_mask(size: int, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """True within any of the ranges."""
-    steps = np.zeros(size + 1, np.int32)
-    np.add.at(steps, np.clip(starts, 0, size), 1)
-    np.add.at(steps, np.clip(ends, 0, size), -1)
-    return np.cumsum(steps[:-1], dtype=np.int32) > 0
+    edges = np.clip(np.concatenate([starts, ends]), 0, size).astype(np.int64)
+    order = np.argsort(edges, kind="stable")
+    depths = np.cumsum(np.where(order < len(starts), 1, -1))
+    return np.repeat(np.append(False, depths > 0), np.diff(edges[order], prepend=0, append=size))
 
 
 def range_sums(values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -101,7 +101,8 @@ def _as_records(batch: pl.DataFrame, chroms: pl.Enum, chrom: int = NO_CHROM) -> 
     """From SAM's own fields, which count from 1."""
 
     def field(name: str, if_missing: int = 0) -> np.ndarray:
-        return batch[name].fill_null(if_missing).to_numpy() if name in batch.columns else np.array(if_missing)
+        column = batch.get_column(name, default=pl.Series([if_missing]))
+        return (column.fill_null(if_missing) if column.has_nulls() else column).to_numpy()
 
     start, end = field("pos") - 1, field("end")
     aligned = end - start

@@ -94,10 +94,10 @@ class Placer:
         found = {chrom: genome.find(chrom) for chrom in spelt.struct["value"].unique(maintain_order=True)}
         self.unknown_chroms |= {chrom: None for chrom, number in found.items() if number is None}
         by_run = spelt.struct["value"].replace_strict(found, return_dtype=pl.Int32).fill_null(-1).to_numpy()
-        numbers = np.repeat(by_run, spelt.struct["len"].to_numpy())
-        batch = self.keep(batch, numbers >= 0, "on unknown chromosomes")
-        numbers = numbers[numbers >= 0]
-        lengths = pl.Series(genome.lengths[numbers])
+        rows, known = spelt.struct["len"].to_numpy(), by_run >= 0
+        batch = self.keep(batch, np.repeat(known, rows), "on unknown chromosomes")
+        numbers = np.repeat(by_run[known].astype(np.uint32), rows[known])
+        lengths = pl.Series(np.repeat(genome.lengths[by_run[known]], rows[known]))
         outside = (batch["end"] > lengths + overhang) | (batch["start"] >= lengths)
         if outside.any():
             # hg19's chrM is two bases longer than GRCh37's MT, which says nothing of the rest.

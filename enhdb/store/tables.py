@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -85,4 +86,4 @@ def _as_arrow(table: str, frame: pl.DataFrame, constants: Mapping[str, object]) 
 def _repeated(one: pa.Array, count: int) -> pa.Array:
     if one.null_count or not pa.types.is_large_string(one.type):
         return pa.repeat(one[0], count)
-    return pa.DictionaryArray.from_arrays(pl.zeros(count, pl.Int8, eager=True).to_arrow(), one, safe=False)
+    return pa.DictionaryArray.from_arrays(pl.Series(np.zeros(count, np.int8)).to_arrow(), one, safe=False)

@@ -30,7 +30,6 @@ class Results:
     def __init__(self, store: Store, out: Path, runs: dict[str, str], contrasts: Sequence[str]) -> None:
         self.store, self.out = store, out
         self.steps: list[Step] = []
-        self.signal_steps: list[Step] = []
         self.tracks: list[Track] = []
         self._stems: dict[str, str] = {}
         for sample, run in runs.items():
@@ -69,7 +68,6 @@ class Results:
                 {"name": sample, "mark": mark.name},
             )
             self._track(file, f"{sample} {mark.name}", "bigWig", mark.dataset, query=SIGNAL, params=params)
-            self.signal_steps.append(self.steps[-1])
 
     def _calls(self, run: str, stem: str, label: str) -> None:
         if manifest := self.store.find(f"run/{run}"):

@@ -1,7 +1,6 @@
 """Carry a plan out."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack
 
 import polars as pl
 from filelock import FileLock, Timeout
@@ -32,6 +31,7 @@ class Runner:
         self.request, self.plan, self.ledger, self.out = request, plan, ledger, request.out
         self.left_out = list(plan.left_out)
         self.failures: list[str] = []
+        self.made: set[str] = set()
         self.missing: set[str] = set()  # datasets that were planned and not made
         self.explained: set[str] = set()  # empty runs, of which the reason has been given
         self.may_retry = False
@@ -62,12 +62,11 @@ class Runner:
         ledger.finished, ledger.derived = "", union(ledger.derived, planned)
         ledger.save(self.out)
         writer = Writer(self.request, ledger)
-        with ExitStack() as background:
+        with writer.in_background(plan.runs) as start_writing:
             for number, step in enumerate(plan.steps, 1):
                 note(f"[{number}/{len(plan.steps) + 1}] {step.title}")
                 self._attempt(step)
-                if step.command == "ingest sheet":
-                    background.enter_context(writer.signal_tracks_meanwhile(Store(plan.store), plan.runs))
+                start_writing(self.made)
         ledger.derived = self._remove_all_but(ledger.derived, set(planned) - self.missing)
         store = Store(plan.store)
         runs = {sample: run for sample, run in plan.runs.items() if store.find(f"run/{run}")}
@@ -106,7 +105,9 @@ class Runner:
             self.may_retry |= step.command == "fetch"
             self._give_up(step, str(error), failed=step.essential, tell=True)
             return
+        self.made.update(step.makes)
         if step.command == "ingest sheet" and isinstance(result, pl.DataFrame):
+            self.made.update(result["dataset"])
             self._after_loading(result["dataset"].to_list())
         if step.command == "predict":
             self._explain_if_empty(step.makes[0])

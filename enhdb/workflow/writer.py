@@ -2,7 +2,7 @@
 
 import shutil
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -14,7 +14,7 @@ from enhdb.store.checksums import checksum
 from enhdb.store.outfile import replacing
 from enhdb.store.store import Store
 from enhdb.workflow.browsers import browser_files
-from enhdb.workflow.ledger import Ledger, digest
+from enhdb.workflow.ledger import STORE_FOLDER, Ledger, digest
 from enhdb.workflow.plan import Plan
 from enhdb.workflow.results import RESULTS, Results
 from enhdb.workflow.run import Request
@@ -32,19 +32,24 @@ class Writer:
         self._workers = Workers(request.workers)
 
     @contextmanager
-    def signal_tracks_meanwhile(self, store: Store, runs: dict[str, str]) -> Iterator[None]:
-        """The bigWigs need only the loaded files, so they are written while the block runs, on any core to spare."""
+    def in_background(self, runs: dict[str, str]) -> Iterator[Callable[[set[str]], None]]:
+        """Yield a function that is told which datasets are final. It starts on the files that need only those."""
         (self.out / RESULTS / "tracks").mkdir(parents=True, exist_ok=True)
         for folder in (self.out, self.out / RESULTS, self.out / RESULTS / "tracks"):
             for left_by_a_kill in folder.glob(".enhdb-*"):
                 shutil.rmtree(left_by_a_kill)
-        steps = Results(store, self.out, runs, []).signal_steps if self._workers.local_count > 1 else []
-        pool = ThreadPoolExecutor(1)
+        pool, started = ThreadPoolExecutor(1), set()
+
+        def start(final: set[str]) -> None:
+            if final and self._workers.local_count > 1:
+                store = Store(self.out / STORE_FOLDER)
+                for step in Results(store, self.out, runs, []).steps:
+                    if step.reads and final.issuperset(step.reads) and step.file not in started:
+                        started.add(step.file)
+                        pool.submit(self._run, store, step)  # `write` does again, and reports, any that fails
+
         try:
-            for step in steps:
-                pool.submit(self._run, store, step)  # `write` does again, and reports, any that fails
-            yield
-            pool.shutdown()
+            yield start
         finally:
             pool.shutdown(cancel_futures=True)
 
