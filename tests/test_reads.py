@@ -182,6 +182,16 @@ def test_a_bam_read_in_pieces_loses_and_repeats_no_read(db, tmp_path, monkeypatc
     assert loaded(db, bam) == depth_of(*((start, start + 200) for start in starts))
 
 
+@pytest.mark.parametrize(
+    "lines", ["@HD\tSO:coordinate", "@PG\tID:bwa\n@PG\tID:bwa", "@PG\tID:bwa\tCL:bwa mem -R @RG\tID:lane1\tSM:liver"]
+)
+def test_a_bam_whose_header_bends_the_rules_is_read(db, tmp_path, lines):
+    header = pysam.AlignmentHeader.from_text(f"{lines}\n@SQ\tSN:chr1\tLN:100000\n")
+    with pysam.AlignmentFile(tmp_path / "a.bam", "wb", header=header) as out:
+        out.write(pysam.AlignedSegment.fromstring("r\t0\tchr1\t1001\t30\t50M\t*\t0\t0\t*\t*", out.header))
+    assert loaded(db, tmp_path / "a.bam") == depth_of((1000, 1200))
+
+
 def write_two_chromosomes(path, reads):
     """Each read is a chromosome, start, flag, CIGAR and template length. Stored raw, so that order moves no block."""
     with pysam.AlignmentFile(path, "wb0" if path.suffix == ".bam" else "w", header=HEADER) as out:

@@ -12,7 +12,7 @@ import polars as pl
 
 from enhdb.compiled import compiled
 from enhdb.errors import UserError
-from enhdb.formats.bam import FIELDS, PAIRED, UNMAPPED, bam_records
+from enhdb.formats.bam import FIELDS, PAIRED, UNMAPPED, bam_records, has_strict_header
 from enhdb.formats.bigfiles import damaged
 from enhdb.formats.reads import DUPLICATE, LONGEST_FRAGMENT, REVERSE_TAG, SECOND_MATE_TAG, ReadRules, Reads, extended
 
@@ -53,7 +53,7 @@ def _opened(path: Path) -> Iterator["pysam.AlignmentFile"]:
 
 def _records(path: Path, rules: ReadRules) -> Iterator[np.ndarray]:
     with _opened(path) as file:
-        if file.is_bam and file.compression == "BGZF":
+        if file.is_bam and file.compression == "BGZF" and has_strict_header(path):
             yield from bam_records(path, file.references, exact_above=rules.fragment_length)
             return
         rows = map(_fields, file)

@@ -28,6 +28,17 @@ class Piece(NamedTuple):
     chrom: int  # that of its last record, if the record before its first is on it too
 
 
+def has_strict_header(path: Path) -> bool:
+    """Whether the parser takes the header. htslib also takes those that bend the SAM specification."""
+    from oxbow.oxbow import PyBamScanner
+
+    try:
+        PyBamScanner(str(path.absolute()))
+    except OSError:
+        return False
+    return True
+
+
 def bam_records(path: Path, names: Sequence[str], exact_above: int) -> Iterator[np.ndarray]:
     """A row of `FIELDS` for each record. Introns may count as aligned bases in a span of up to `exact_above`."""
     from oxbow.oxbow import PyBamScanner
