@@ -103,6 +103,14 @@ def test_a_bigwig_of_read_starts_gives_their_count(db, tmp_path, either_way):
     assert db.ingest_signal(file, sample="s", mark="m").select("unit", "fragments").row(0) == ("fragments", 6000)
 
 
+def test_the_short_last_rows_of_small_contigs_do_not_set_the_width_of_a_count_s_bin(tmp_path, either_way):
+    sizes = {"chr1": 1_000_000} | {f"contig{number}": 1003 for number in range(100)}
+    intervals = [(chrom, at, min(at + 10, size), 2) for chrom, size in sizes.items() for at in range(0, size, 10)]
+    db = enhdb.init(tmp_path / "s", write(tmp_path / "sizes", sizes.items()))
+    loaded = db.ingest_signal(write_bigwig(tmp_path / "a.bw", intervals, sizes), sample="s", mark="m", unit="fragments")
+    assert loaded["fragments"].item() == pytest.approx(2 * len(intervals), rel=0.001)
+
+
 def test_a_wig_block_carries_across_chunks(db, tmp_path, monkeypatch):
     monkeypatch.setattr(text, "CHUNK_CHARACTERS", 16)
     wig = "fixedStep chrom=chr2 start=101 step=200 span=100\n" + "".join(f"{n}\n" for n in range(1, 41))

@@ -60,12 +60,9 @@ class Bins:
         values, widths = np.concatenate(self._sampled, axis=1)
         return values[values != 0], widths[values != 0].astype(np.int64)
 
-    def _sample(self, starts: np.ndarray, ends: np.ndarray, values: np.ndarray) -> None:
+    def _add(self, starts: np.ndarray, ends: np.ndarray, values: np.ndarray, *, may_overlap: bool) -> int:
         some = slice(None, None, len(starts) // ROWS_SAMPLED_PER_BATCH | 1)
         self._sampled.append(np.array([values[some], ends[some] - starts[some]]))
-
-    def _add(self, starts: np.ndarray, ends: np.ndarray, values: np.ndarray, *, may_overlap: bool) -> int:
-        self._sample(starts, ends, values)
         return _add_intervals(self.totals, self.covered, self.genome.bin_size, starts, ends, values, may_overlap)
 
     def _add_text(self, source: Source, placer: Placer) -> None:
@@ -91,8 +88,9 @@ class Bins:
             try:
                 file = DenseBigWig(source.path, self.genome.bin_size)
                 found = each(partial(self._add_bases, file), list(source.sizes.items()))
+                self._sampled.append(file.some_rows(self.genome, self.totals))
             except ValueError:  # as intervals, those that overlap are averaged, and damage is reported
-                self.totals[:], self.covered[:], self._sampled[1:] = 0, 0, []
+                self.totals[:] = self.covered[:] = 0
         for lost, unknown in found or each(partial(self._add_bigwig_part, source.path), bigwig_parts(source.sizes)):
             placer.left_out += lost
             placer.unknown_chroms |= dict.fromkeys(unknown)
@@ -105,7 +103,6 @@ class Bins:
         if (number := self.genome.find(chrom)) is not None:
             own, kept = slice(*self.genome.first_bins[number : number + 2]), min(length, self.genome.lengths[number])
             lost[NOT_FINITE] = file.sum_into(chrom, int(kept), self.totals[own], self.covered[own])
-            self._sample(*file.some_rows(chrom, self.totals[own]))
         finite, not_finite = file.count(chrom, int(kept), length)
         lost.update({NOT_FINITE: not_finite, PAST_END if kept else UNKNOWN: finite})
         return lost, [chrom] if number is None and finite + not_finite else []

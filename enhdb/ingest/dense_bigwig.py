@@ -18,7 +18,7 @@ MOST_BASES_PER_BYTE = 70  # where the two ways of reading take equally long
 FEWEST_BYTES = 1 << 22  # a smaller file is read before the reader would have loaded
 WINDOW_BP = 2_000_000  # long beside one of the file's blocks, and small beside the processor's cache
 NO_RECORD = np.float32(1.2345e37)  # unlike NaN, this is in no file
-SAMPLED_STRETCHES, SAMPLED_BP = 8, 20_000
+SAMPLED_STRETCHES, SAMPLED_BP, MOST_BINS_SEARCHED = 300, 2000, 300_000
 
 
 def is_dense(source: Source, genome: Genome) -> bool:
@@ -51,18 +51,20 @@ class DenseBigWig:
             recorded += int(np.count_nonzero(bases != NO_RECORD))
         return finite, recorded - finite
 
-    def some_rows(self, chrom: str, totals: np.ndarray) -> np.ndarray:
-        """The start, end and value of the file's own rows, in a few stretches where its bins are not zero."""
-        stride = len(totals) // 10_000 + 1
-        places = np.flatnonzero(totals[::stride]) * stride * self.bin_size
+    def some_rows(self, genome: Genome, totals: np.ndarray) -> np.ndarray:
+        """The values and widths of the file's own rows, in stretches spread evenly over the bins with signal."""
+        stride, width = len(totals) // MOST_BINS_SEARCHED | 1, max(SAMPLED_BP, self.bin_size)
+        bins = np.flatnonzero(totals[::stride]) * stride
+        numbers, places = genome.off_axis(bins[:: len(bins) // SAMPLED_STRETCHES + 1] * self.bin_size)
+        stretches = dict.fromkeys(zip(numbers.tolist(), (places // width * width).tolist(), strict=True))
+        chroms = {genome.find(chrom): (chrom, length) for chrom, length in self.reader.chrom_sizes.items()}
+        rows: list[tuple[int, int, float]] = []
         with opened(self.path) as file:
-            rows = [
-                row
-                for start in places[:: len(places) // SAMPLED_STRETCHES + 1].tolist()
-                for row in file.intervals(chrom, start, min(start + SAMPLED_BP, file.chroms(chrom))) or ()
-                if abs(row[2]) < LARGEST_VALUE
-            ]
-        return np.array(rows).reshape(-1, 3).T
+            for number, start in stretches:
+                chrom, length = chroms[number]
+                rows += file.intervals(chrom, start, min(start + width, length)) or ()
+        finite = [(value, end - start) for start, end, value in rows if abs(value) < LARGEST_VALUE]
+        return np.array(finite).reshape(-1, 2).T
 
     def _windows(self, chrom: str, start: int, end: int) -> Iterator[np.ndarray]:
         """A row of bases for each bin. Each window overwrites the last."""
