@@ -1,12 +1,15 @@
 """Independent tasks, run on local workers or on a Dask cluster by the same call."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from enhdb.errors import UserError, require_range
@@ -46,13 +49,14 @@ class Workers:
         """Yield `task(item)` in order. Each task gets one BLAS thread, so that its sums do not depend on the pool."""
         with ExitStack() as stack:
             stack.enter_context(threadpool_limits(1, user_api="blas"))
+            jobs = max(1, min(self.local_count, len(items)))
+            local_task = partial(_with_cores, -(-self.local_count // jobs), task)
             if self.scheduler:
                 results = self._on_cluster(task, items, stack)
+            elif holds_gil:
+                results = Parallel(jobs, "loky", return_as="generator", batch_size=1)(map(delayed(local_task), items))
             else:
-                stack.enter_context(parallel_config(backend="loky" if holds_gil else "threading"))
-                jobs = max(1, min(self.local_count, len(items)))
-                calls = (delayed(_with_cores)(-(-self.local_count // jobs), task, item) for item in items)
-                results = Parallel(jobs, return_as="generator", batch_size=1)(calls)
+                results = stack.enter_context(closing(in_threads(local_task, items, jobs, ahead=len(items))))
             yield from track(results, description, len(items)) if description else results
 
     def _on_cluster(self, task: Callable[[Any], Result], items: Sequence[Any], stack: ExitStack) -> Iterator[Result]:
@@ -69,6 +73,28 @@ class Workers:
         futures = [client.submit(_on_one_thread, shared, item, pure=False) for item in items]
         # Popping lets the cluster forget each result once it has been used.
         return (futures.pop(0).result() for _ in items)
+
+
+def in_threads(
+    task: Callable[[Any], Result], items: Iterable[Any], threads: int, ahead: int
+) -> Generator[Result, None, None]:
+    """Yield `task(item)` in order, with at most `ahead` results waiting.
+
+    After an error it waits for the running tasks, as Python aborts if it exits while one is in native code.
+    """
+    if threads == 1:
+        yield from map(task, items)
+        return
+    pool, waiting = ThreadPoolExecutor(threads), deque[Future[Result]]()
+    try:
+        for item in items:
+            waiting.append(pool.submit(task, item))
+            if len(waiting) > ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _unchanged(value: Result) -> Result:

@@ -6,6 +6,8 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
+from enhdb import stopping
+
 Item = TypeVar("Item")
 
 
@@ -17,7 +19,9 @@ def note(message: str) -> None:
 def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
     """Yield the items, with a progress bar if someone is watching."""
     if not sys.stderr.isatty() or threading.current_thread() is not threading.main_thread():
-        yield from items
+        for item in items:
+            stopping.check()
+            yield item
         return
     from rich.console import Console
     from rich.markup import escape

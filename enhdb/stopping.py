@@ -24,6 +24,12 @@ def exit_code() -> int | None:
     return 128 + _received[0] if _received else None
 
 
+def check() -> None:
+    """Only the main thread is interrupted by a signal, so the others ask between their steps."""
+    if code := exit_code():
+        raise SystemExit(code)
+
+
 def install() -> None:
     """As an exception, a signal lets drafts and temporary files be cleared away."""
     reader, writer = os.pipe()

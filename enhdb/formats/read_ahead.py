@@ -2,12 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
 
-from enhdb.parallel import Workers
+from enhdb.parallel import Workers, in_threads
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -17,17 +17,7 @@ def read_ahead(task: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iter
     """Unlike `Workers.map`, the threads wait for the consumer, so results do not pile up."""
     np.empty(30 << 20, np.uint8)  # once it has freed a block this large, glibc stops unmapping each piece
     threads = Workers.readers().local_count
-    if threads == 1:
-        yield from map(task, pieces)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[Future[Result]] = deque()
-        for piece in pieces:
-            waiting.append(pool.submit(task, piece))
-            if len(waiting) > 2 * threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+    return in_threads(task, pieces, threads, ahead=2 * threads)
 
 
 def in_background(items: Iterator[Result]) -> Iterator[Result]:
