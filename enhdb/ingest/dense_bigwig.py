@@ -14,7 +14,7 @@ from enhdb.formats.bigwig import LARGEST_VALUE
 from enhdb.formats.rows import Source
 from enhdb.store.genome import Genome
 
-MOST_BASES_PER_BYTE = 70  # where the two ways of reading take equally long
+MOST_BASES_PER_BYTE = 200  # where the two ways of reading take equally long, for a file that compresses well
 FEWEST_BYTES = 1 << 22  # a smaller file is read before the reader would have loaded
 WINDOW_BP = 2_000_000  # long beside one of the file's blocks, and small beside the processor's cache
 NO_RECORD = np.float32(1.2345e37)  # unlike NaN, this is in no file
