@@ -50,7 +50,7 @@ class Workers:
         with ExitStack() as stack:
             stack.enter_context(threadpool_limits(1, user_api="blas"))
             jobs = max(1, min(self.local_count, len(items)))
-            local_task = partial(_with_cores, -(-self.local_count // jobs), task)
+            local_task = partial(_with_cores, self.local_count // jobs, task)
             if self.scheduler:
                 results = self._on_cluster(task, items, stack)
             elif holds_gil:
