@@ -114,6 +114,14 @@ def test_a_read_only_store_opens_and_refuses_writes(demo, bed, tmp_path, monkeyp
     assert stamps == {path: path.stat().st_mtime_ns for path in demo.path.rglob("*")}
 
 
+def test_a_catalogue_numbers_rows_alike_in_whatever_order_they_arrive(db, tmp_path):
+    db.catalog(tmp_path / "c.duckdb")
+    query = """WITH t AS (SELECT 'chr1' AS chrom, n AS start, n + 1 AS "end" FROM range(3) r(n) ORDER BY n DESC)
+        SELECT start, __enhdb_row FROM __enhdb_numbered('t') ORDER BY start"""
+    with duckdb.connect(tmp_path / "c.duckdb", read_only=True) as plain:
+        assert plain.sql(query).fetchall() == [(0, 1), (1, 2), (2, 3)]
+
+
 def test_the_catalog_works_in_plain_duckdb(demo, tmp_path):
     demo.catalog(tmp_path / "c.duckdb")
     with duckdb.connect(tmp_path / "c.duckdb", read_only=True) as plain:

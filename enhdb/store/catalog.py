@@ -18,6 +18,9 @@ from enhdb.store.views import constant_macros, quoted, stored_views, view_query
 OLDEST_READER = "v1.0.0"
 VIEWS = "SELECT sql FROM duckdb_views() WHERE NOT internal"
 MACROS = "SELECT macro_definition FROM duckdb_functions() WHERE NOT internal"
+# DuckDB 1.2 and 1.3 may run a MATERIALIZED query twice, so a row's number must not depend on the order of arrival.
+SORTED_NUMBERING = """CREATE OR REPLACE MACRO __enhdb_numbered(__enhdb_table) AS TABLE
+SELECT *, row_number() OVER (ORDER BY chrom, start, "end") AS __enhdb_row FROM __enhdb_numeric(__enhdb_table)"""
 OUT_OF_DATE = "the store has changed or moved since this catalogue was written; run `enhdb catalog --replace`"
 
 
@@ -42,7 +45,9 @@ def catalog(store: Store, out: Path, *, replace: bool = False) -> Summary:
     ):
         ((state,),) = connection.sql(_state(store)).fetchall()
         statements = [constant_macros(store), *(_guarded_view(store, view, state) for view in stored_views())]
-        connection.execute("\n;\n".join(statements + [each.text for each in definitions().values()]))
+        connection.execute(
+            "\n;\n".join([*statements, *(each.text for each in definitions().values()), SORTED_NUMBERING])
+        )
         connection.execute("CHECKPOINT")
     return {"file": str(out), "datasets": len(store.datasets())}
 

@@ -7,7 +7,7 @@ WITH call_edges AS (
     FROM (SELECT DISTINCT chrom::VARCHAR AS chrom, start, "end" FROM query_table(calls_table)) JOIN __enhdb_chrom_bins() USING (chrom)
 ),
 call_ranges AS MATERIALIZED (
-    SELECT row_number() OVER () AS call_number, chrom, start, "end", greatest(high - low, 1) AS bins,
+    SELECT row_number() OVER (ORDER BY chrom, start, "end") AS call_number, chrom, start, "end", greatest(high - low, 1) AS bins,
         before + CASE WHEN high > low THEN low ELSE (start + "end") // 2 // bin_size() END AS first_bin
     FROM call_edges
 ),

@@ -3,7 +3,7 @@
 CREATE OR REPLACE MACRO consensus(runs_table, calls_table, scanned_table) AS TABLE
 WITH windows AS (SELECT run, score, summit, chrom, greatest(summit - 500, 0) AS start, summit + 500 AS "end" FROM query_table(calls_table)),
 joined AS MATERIALIZED (
-    SELECT row_number() OVER () AS enhancer, chrom, start, least("end", length) AS "end"
+    SELECT row_number() OVER (ORDER BY chrom, start) AS enhancer, chrom, start, least("end", length) AS "end"
     FROM merge_intervals('windows') JOIN chroms USING (chrom)
 ),
 members AS MATERIALIZED (SELECT enhancer, run_b AS run, score_b AS score, summit_b AS summit FROM overlap('joined', 'windows')),

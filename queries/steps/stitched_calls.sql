@@ -3,7 +3,7 @@ CREATE OR REPLACE MACRO stitched_calls(for_run, gap_bp, for_sample, for_mark) AS
 WITH calls AS (SELECT chrom, start, "end", summit, score FROM predictions WHERE run = for_run),
 reaching AS (SELECT chrom, start, "end" + gap_bp::BIGINT AS "end" FROM calls),
 joined AS MATERIALIZED (
-    SELECT row_number() OVER () AS locus, chrom, start, "end" - gap_bp::BIGINT AS "end", interval_count AS calls,
+    SELECT row_number() OVER (ORDER BY chrom, start) AS locus, chrom, start, "end" - gap_bp::BIGINT AS "end", interval_count AS calls,
         for_sample AS sample, for_mark AS mark
     FROM merge_intervals('reaching')
 ),

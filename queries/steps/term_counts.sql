@@ -3,7 +3,8 @@
 CREATE OR REPLACE MACRO term_counts(loci_table, region_table, domains_table, sets_table, eligible_table, every_gene) AS TABLE
 WITH edges AS (SELECT chrom, start FROM query_table(domains_table) UNION SELECT chrom, "end" FROM query_table(domains_table)),
 pieces AS MATERIALIZED (
-    SELECT row_number() OVER () AS piece, chrom, start, lead(start) OVER (PARTITION BY chrom ORDER BY start) AS "end" FROM edges
+    SELECT row_number() OVER (ORDER BY chrom, start) AS piece, chrom, start,
+        lead(start) OVER (PARTITION BY chrom ORDER BY start) AS "end" FROM edges
 ),
 summits AS (SELECT chrom, summit AS start, summit + 1 AS "end" FROM query_table(loci_table)),
 scanned AS (SELECT piece, sum(overlap_bp) AS bases FROM overlap('pieces', region_table) GROUP BY piece),

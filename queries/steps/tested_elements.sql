@@ -2,7 +2,7 @@
 -- of its windows or, if it has none, of its calls. NULL is lower than any score.
 CREATE OR REPLACE MACRO tested_elements(region_table, for_run, for_sample) AS TABLE
 WITH tested AS (
-    SELECT row_number() OVER () AS element, *
+    SELECT row_number() OVER (ORDER BY chrom, start, "end") AS element, *
     FROM (FROM annotated('vista', for_sample) UNION ALL FROM annotated('reporter', for_sample))
     WHERE status IN ('positive', 'negative')
 ),

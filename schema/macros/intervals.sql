@@ -5,6 +5,9 @@
 CREATE OR REPLACE MACRO __enhdb_numeric(__enhdb_table) AS TABLE
 SELECT * REPLACE (start::BIGINT AS start, "end"::BIGINT AS "end") FROM query_table(__enhdb_table);
 
+CREATE OR REPLACE MACRO __enhdb_numbered(__enhdb_table) AS TABLE
+SELECT *, row_number() OVER () AS __enhdb_row FROM __enhdb_numeric(__enhdb_table);
+
 -- Of two columns with one name, DuckDB gives the second the suffix _1. So each macro selects its new columns first,
 -- and gets the documented order from a UNION ALL BY NAME with this: a table's column names, with no types or rows.
 CREATE OR REPLACE MACRO __enhdb_untyped(__enhdb_column) AS NULL;
@@ -54,7 +57,7 @@ UNION ALL BY NAME FROM __enhdb_pairs(__enhdb_a, __enhdb_b);
 CREATE OR REPLACE MACRO count_overlaps(__enhdb_a, __enhdb_b) AS TABLE
 SELECT * NOT ILIKE 'overlap_count' FROM __enhdb_header(__enhdb_a)
 UNION ALL BY NAME FROM (
-    WITH __enhdb_rows AS MATERIALIZED (SELECT *, row_number() OVER () AS __enhdb_row FROM __enhdb_numeric(__enhdb_a)),
+    WITH __enhdb_rows AS MATERIALIZED (FROM __enhdb_numbered(__enhdb_a)),
     __enhdb_keys AS NOT MATERIALIZED (SELECT chrom, start, "end", __enhdb_row FROM __enhdb_rows),
     __enhdb_counts AS (SELECT __enhdb_row, count(*) AS n FROM __enhdb_pairs('__enhdb_keys', __enhdb_b) GROUP BY ALL)
     SELECT coalesce(counts.n, 0) AS overlap_count, a.* EXCLUDE (__enhdb_row)
@@ -83,7 +86,7 @@ GROUP BY chrom, island;
 -- Each piece of a runs from the end of one cut to the start of the next; a last cut lies at a's own end.
 CREATE OR REPLACE MACRO subtract(__enhdb_a, __enhdb_b) AS TABLE
 WITH __enhdb_kept AS MATERIALIZED (
-    SELECT *, row_number() OVER () AS __enhdb_row FROM __enhdb_numeric(__enhdb_a) WHERE start < "end"
+    FROM __enhdb_numbered(__enhdb_a) WHERE start < "end"
 ),
 __enhdb_keys AS NOT MATERIALIZED (SELECT chrom, start, "end", __enhdb_row FROM __enhdb_kept),
 __enhdb_cover AS MATERIALIZED (SELECT chrom, start, "end" FROM merge_intervals(__enhdb_b)),
@@ -118,7 +121,7 @@ GROUP BY __enhdb_row;
 CREATE OR REPLACE MACRO nearest(__enhdb_a, __enhdb_b) AS TABLE
 SELECT * NOT ILIKE 'distance' FROM __enhdb_header(__enhdb_a)
 UNION ALL BY NAME FROM (
-    WITH __enhdb_rows AS MATERIALIZED (SELECT *, row_number() OVER () AS __enhdb_row FROM __enhdb_numeric(__enhdb_a)),
+    WITH __enhdb_rows AS MATERIALIZED (FROM __enhdb_numbered(__enhdb_a)),
     __enhdb_spans AS NOT MATERIALIZED (
         SELECT chrom::VARCHAR AS chrom, start AS a_start, "end" AS a_end, __enhdb_row FROM __enhdb_rows WHERE start < "end"
     ),

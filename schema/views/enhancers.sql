@@ -16,7 +16,7 @@ lead_marks AS MATERIALIZED (
     GROUP BY sample
 ),
 measured AS MATERIALIZED (
-    SELECT row_number() OVER () AS locus, run, rank, chrom, start, "end", sample, signal_mark AS mark
+    SELECT row_number() OVER (ORDER BY run, rank) AS locus, run, rank, chrom, start, "end", sample, signal_mark AS mark
     FROM calls JOIN lead_marks USING (sample)
 ),
 sums AS (SELECT run, rank, total FROM __enhdb_signal_totals('measured') JOIN measured USING (locus)),
