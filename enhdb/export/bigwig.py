@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from enhdb.errors import UserError
-from enhdb.export.rows import BATCH_ROWS, Relation, require_columns
+from enhdb.export.rows import BATCH_ROWS, SPAN_COLUMNS, Relation, require_columns
 from enhdb.store.store import Store
 from enhdb.store.views import quoted
 
@@ -25,10 +25,8 @@ def write_bigwig(relation: Relation, path: Path, store: Store) -> int:
     value = "value" if "value" in relation.columns or "score" not in relation.columns else "score"
     require_columns(relation, "chrom", "start", "end", value)
     chroms = ", ".join(map(quoted, store.genome.names))
-    rows = relation.select(
-        f"""chrom::VARCHAR AS chrom, start::BIGINT AS start, "end"::BIGINT AS "end",
-        try_cast({value}::DOUBLE AS FLOAT) AS value"""
-    ).filter('chrom IS NOT NULL AND start IS NOT NULL AND "end" IS NOT NULL AND isfinite(value)')
+    rows = relation.select(f"{SPAN_COLUMNS}, try_cast({value}::DOUBLE AS FLOAT) AS value")
+    rows = rows.filter('chrom IS NOT NULL AND start IS NOT NULL AND "end" IS NOT NULL AND isfinite(value)')
     rows = rows.select(f'coalesce(enum_code(try_cast(chrom AS ENUM({chroms})))::INTEGER, -1), start, "end", value')
     try:
         return _write(rows, path, store)
